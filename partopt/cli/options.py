@@ -1,0 +1,87 @@
+"""The options that several commands share."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from partopt.datasets.loading import load
+from partopt.methods import DEFAULT_TIME_LIMIT_S, SOLVERS
+from partopt.problem.problem import Problem
+
+MODEL_HELP = "a bundled model's name, or a .csv, .dot or .onnx file"
+_PROBLEM_OPTIONS = [
+    "servers",
+    "speeds",
+    "bandwidth_mbps",
+    "rtt_ms",
+    "epc_mb",
+    "cluster",
+    "costs",
+    "cold_start",
+    "max_split",
+    "layers",
+]
+
+
+def _servers(text: str) -> int | list[str]:
+    return int(text) if text.strip().lstrip("+-").isdecimal() else text.split(",")
+
+
+def _speeds(text: str) -> list[float]:
+    try:
+        return [float(speed) for speed in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list like 1,0.93") from None
+
+
+def add_problem_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that describe the cluster and the costs."""
+    add = parser.add_argument_group("the problem").add_argument
+    add("--servers", type=_servers, metavar="N|CPU,...", help="a count or CPU names (default 4)")
+    add("--speeds", type=_speeds, metavar="X,...", help="the speed of each server")
+    add("--bandwidth", dest="bandwidth_mbps", type=float, metavar="MBPS", help="default 100")
+    add("--rtt", dest="rtt_ms", type=float, metavar="MS", help="default 5")
+    add("--epc", dest="epc_mb", type=float, metavar="MB", help="default 93")
+    add("--cluster", metavar="FILE.toml", help="unequal servers and links")
+    add("--costs", metavar="PRESET|FILE.toml", help="sgx1 (default), sgx1-step or no-swap")
+    add("--cold-start", action=argparse.BooleanOptionalAction, help="count start-up as well")
+    add("--max-split", type=int, metavar="K", help="most shards of a layer (default: servers)")
+    add("--layers", metavar="FIRST:LAST", help="only this run of the canonical order")
+
+
+def add_solve_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that steer an exact solve."""
+    add = parser.add_argument_group("the solve").add_argument
+    add("--solver", type=str.lower, choices=SOLVERS, default="auto", help="default auto")
+    add(
+        "--time-limit",
+        dest="time_limit_s",
+        type=float,
+        default=DEFAULT_TIME_LIMIT_S,
+        metavar="S",
+        help="wall time of an exact solve (default %(default)g)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="default 0")
+    add("--threads", type=int, metavar="N", help="default: every core")
+
+
+def problem_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the options that were given, as keyword arguments of `load`."""
+    return {name: vars(args)[name] for name in _PROBLEM_OPTIONS if vars(args)[name] is not None}
+
+
+def load_problem(
+    args: argparse.Namespace, model: str, stored: Mapping[str, Any] | None = None
+) -> Problem:
+    """Return the problem of the options, which override the settings stored with a plan."""
+    return load(model, **{**(stored or {}), **problem_settings(args)})
+
+
+def solve_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the options of the solve, but for `--solver`, as keyword arguments of `solve`."""
+    return {"time_limit_s": args.time_limit_s, "seed": args.seed, "threads": args.threads}
+
+
+def input_files(args: argparse.Namespace, *models: str) -> list[str | None]:
+    """Return every file that a command with the problem options reads."""
+    return [*models, args.cluster, args.costs]

@@ -1,0 +1,1 @@
+"""Readers, writers, generators and the bundled models."""

@@ -1,0 +1,1 @@
+"""Exact formulations and lower bounds; `formulations/` in the repository has the proofs."""

@@ -1,0 +1,106 @@
+"""The state of an exact solve: its best plan, its best bound and its clock."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from partopt.problem.evaluator import Schedule, evaluate
+from partopt.problem.gap import is_proven
+from partopt.problem.plan import Plan
+from partopt.problem.problem import Problem
+
+_ROUNDING = 1e-6  # Floating-point noise, and the tolerances of an LP solver.
+
+Progress = Callable[[float, float], None]
+"""Told the best latency and the best bound, in milliseconds, whenever one improves."""
+
+
+class BoundError(RuntimeError):
+    """A lower bound came out above the latency of a real plan: a bug in partopt."""
+
+
+class Incumbent:
+    """Solvers offer plans and prove bounds here, from any thread, until `done`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        plan: Plan,
+        deadline: float,
+        seed: int = 0,
+        threads: int = 1,
+        progress: Progress | None = None,
+    ) -> None:
+        self.problem = problem
+        self.seed = seed
+        self.threads = threads
+        self.schedule: Schedule = evaluate(problem, plan)
+        self.bound_ms = 0.0
+        self.argument = "none"
+        self._deadline = deadline
+        self._progress = progress
+        self._stopped = False
+        self._brakes: list[Callable[[], object]] = []
+        self._lock = threading.RLock()
+
+    @property
+    def latency_ms(self) -> float:
+        """The latency of the best plan."""
+        return self.schedule.latency_ms
+
+    @property
+    def remaining_s(self) -> float:
+        """The time left, on `time.monotonic`."""
+        return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def done(self) -> bool:
+        """Whether plan and bound have met, time is up, or the user has interrupted."""
+        return self._stopped or not self.remaining_s or is_proven(self.latency_ms, self.bound_ms)
+
+    def offer(self, plan: Plan) -> float:
+        """Keep `plan` if it is the best so far, and return the evaluator's latency for it."""
+        schedule = evaluate(self.problem, plan)
+        with self._lock:
+            if schedule.latency_ms < self.latency_ms:
+                self.schedule = schedule
+                self._changed()
+        return schedule.latency_ms
+
+    def prove(self, bound_ms: float, argument: str) -> None:
+        """Record that no plan of the problem is faster than `bound_ms`, and why."""
+        with self._lock:
+            if bound_ms > self.bound_ms:
+                self.bound_ms, self.argument = bound_ms, argument
+                self._changed()
+
+    def stop(self) -> None:
+        """End the solve, and halt every solver that is running."""
+        with self._lock:
+            self._stopped = True
+            for brake in self._brakes:
+                brake()
+
+    @contextlib.contextmanager
+    def braking(self, brake: Callable[[], object]) -> Iterator[None]:
+        """Have `stop` call `brake`, maybe more than once, for as long as this block runs."""
+        with self._lock:
+            self._brakes.append(brake)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._brakes.remove(brake)
+
+    def _changed(self) -> None:
+        if self.bound_ms > self.latency_ms * (1 + _ROUNDING) + 1e-12:
+            raise BoundError(
+                f"the {self.argument} bound of {self.bound_ms} ms lies above a plan of"
+                f" {self.latency_ms} ms. This is a bug in partopt; please report it."
+            )
+        self.bound_ms = min(self.bound_ms, self.latency_ms)
+        if self._progress is not None and not self._stopped:
+            self._progress(self.latency_ms, self.bound_ms)
+        if is_proven(self.latency_ms, self.bound_ms):
+            self.stop()

@@ -1,0 +1,9 @@
+"""The heuristics. Each returns a plan; only the evaluator prices it."""
+
+from collections.abc import Callable
+
+from partopt.problem.plan import Plan
+from partopt.problem.problem import Problem
+
+Heuristic = Callable[[Problem], Plan]
+HEURISTICS: dict[str, Heuristic] = {}

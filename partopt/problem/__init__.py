@@ -1,0 +1,1 @@
+"""The problem and its one evaluator. Imports nothing else of partopt."""

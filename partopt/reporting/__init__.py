@@ -1,0 +1,1 @@
+"""Tables, reports, figures and pages."""
