@@ -1,0 +1,79 @@
+"""`partopt solve`: plan one model with heuristics, exactly, or both."""
+
+import argparse
+import sys
+
+from partopt.cli import options
+from partopt.cli.output import live_progress, print_table, printable
+from partopt.cli.summary import print_problem, print_servers
+from partopt.datasets.files import check_output, write_atomic
+from partopt.datasets.results import to_json
+from partopt.heuristics import HEURISTICS
+from partopt.reporting.comparison import Comparison, compare
+from partopt.reporting.entrants import entrants
+from partopt.reporting.wording import breakdown_table, ms, results_table, verdict
+
+HEURISTIC_HELP = (
+    f"{', '.join(HEURISTICS)}, FILE.py:FUNCTION or PLAN.json, with any options as"
+    " NAME:KEY=VALUE,...; may be repeated"
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=options.MODEL_HELP)
+    add(
+        "--heuristic",
+        action="append",
+        nargs="?",
+        const="all",
+        metavar="NAME",
+        help=f"{HEURISTIC_HELP}; with no name, all",
+    )
+    add("--exact", action="store_true", help="best plan and a lower bound (the default)")
+    add("-o", "--output", metavar="PLAN.json", help="store the result")
+    add("--json", action="store_true", help="print the result as JSON, and nothing else")
+    options.add_problem_options(parser)
+    options.add_solve_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Solve, store and print."""
+    chosen = entrants(args.heuristic or [])
+    if args.output is not None:
+        inputs = options.input_files(args, args.model)
+        check_output(args.output, [*inputs, *(entrant.file for entrant in chosen)])
+    problem = options.load_problem(args, args.model)
+    settings = options.solve_settings(args)
+    if args.exact or not chosen:
+        with live_progress(problem.graph.name) as progress:
+            comparison = compare(problem, chosen, args.solver, progress=progress, **settings)
+    else:
+        comparison = compare(problem, chosen, None, **settings)
+    stored = to_json(comparison.records()) if args.json or args.output is not None else ""
+    try:
+        if args.output is not None:
+            write_atomic(args.output, stored)
+    finally:  # A full disk must not cost the result.
+        if args.json:
+            sys.stdout.write(stored)
+        else:
+            _print(comparison)
+    if comparison.interrupted:
+        print("partopt: interrupted; this is what was found until then.", file=sys.stderr)
+    return 0
+
+
+def _print(comparison: Comparison) -> None:
+    best, last = comparison.best, comparison.results[-1]
+    print_problem(comparison.problem)
+    print_table(*results_table(comparison), text_columns=2)
+    print()
+    print_table(*breakdown_table(comparison.results))
+    print()
+    print_servers(best.schedule, f"plan of {best.method}")
+    print()
+    print(printable(verdict(comparison)))
+    if last.lower_bound_ms is not None:
+        print(f"Lower bound: {ms(last.lower_bound_ms)} ms ({last.bound_argument}).")
