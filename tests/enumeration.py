@@ -33,37 +33,63 @@ def _improve(problem, splits, best_ms, best):
     """Return the better of `best` and every plan with these splits, after its latency."""
     costs, cluster = problem.costs, problem.cluster
     graph = expand(problem.graph, costs, splits)
-    places = list(itertools.product(range(len(cluster)), (False, True)))
+    hosts = range(len(cluster))
     home = [None] * len(graph)
 
     @functools.cache
     def price(members, server, streamed):
         return price_partition(graph, costs, members, cluster.servers[server], streamed)
 
-    # Company only adds memory, so no layer runs faster than it does alone in its best place.
+    # Company only adds memory, so no layer runs faster than it does alone in its better mode.
     least_ms = [
-        min(price((v,), *place).duration_ms for place in places) - costs.entry_ms
+        [min(price((v,), s, m).duration_ms for m in (False, True)) - costs.entry_ms for s in hosts]
         for v in range(len(graph))
     ]
+    # The shards of a layer are alike, so they may as well be listed in order.
+    waits_for = [set(sources) for sources in graph.predecessors]
+    for name, degree in splits.items():
+        for v in range(graph.position[name] - degree + 1, graph.position[name]):
+            waits_for[v].add(v - 1)
 
     @functools.cache
     def next_partitions(left):
         """Every set of the layers left that needs none of the others left."""
         sets = [()]
         for v in left:
-            needs = {u for u in graph.predecessors[v] if u in left}
+            needs = waits_for[v].intersection(left)
             sets += [(*members, v) for members in sets if needs.issubset(members)]
         return [(members, tuple(v for v in left if v not in members)) for members in sets[1:]]
 
-    def floor_ms(left, ends, state):
-        """A latency that no completion beats: longest paths, with free messages and switches."""
-        free_ms = min(state[s][1] if s in state else 0.0 for s in range(len(cluster)))
-        finish = {}
-        for v in left:
-            ready = [finish[u] if u in finish else ends[home[u]] for u in graph.predecessors[v]]
-            finish[v] = max([free_ms, *ready]) + least_ms[v]
+    def hopeless(left, listed, ends, state):
+        """Whether the best plan is as fast as the longest path, or as the work shared evenly."""
         setup_ms = len(state) * costs.enclave_start_ms if problem.cold_start else 0.0
-        return max([*ends, *finish.values()]) + setup_ms
+        limit_ms = best_ms * (1 - 1e-12) - setup_ms
+        free = [state[s][1] if s in state else 0.0 for s in hosts]
+        if max(ends) >= limit_ms:
+            return True
+        if sum(free) + sum(min(least_ms[v]) for v in left) >= limit_ms * len(hosts):
+            return True
+        for s, (share, _, last) in state.items():  # More work there must wait for an eviction.
+            overflows = share.overflows(costs, cluster.servers[s])
+            free[s] += costs.swap_ms(last.memory_mb, last.resident_bytes, overflows)
+        if problem.cold_start:  # Another server costs its enclave too.
+            extra = [0.0 if s in state else costs.enclave_start_ms for s in hosts]
+        else:
+            extra = [0.0] * len(hosts)
+        finish = {}  # For each layer left, its earliest end on each server.
+        for v in left:
+            ready = free
+            for u, size in graph.predecessors[v].items():
+                sources = finish.get(u) or {listed[home[u]][1]: ends[home[u]]}
+                arrivals = [
+                    min(end + cluster.message_ms(t, s, size) for t, end in sources.items())
+                    for s in hosts
+                ]
+                ready = list(map(max, ready, arrivals))
+            finish[v] = {s: ready[s] + least_ms[v][s] for s in hosts}
+            if min(finish[v][s] + extra[s] for s in hosts) >= limit_ms:
+                return True
+        return False
 
     def extend(left, listed, ends, state):
         """`ends` are never too late: they count an overflow only once it is certain.
@@ -87,7 +113,7 @@ def _improve(problem, splits, best_ms, best):
             for v in members:
                 home[v] = len(listed)
             messages = message_bytes(graph, members, home)
-            for server, streamed in places:
+            for server, streamed in itertools.product(hosts, (False, True)):
                 # Independent neighbours on two servers commute: list the lower server first.
                 if listed and server < listed[-1][1] and len(listed) - 1 not in messages:
                     continue
@@ -105,9 +131,13 @@ def _improve(problem, splits, best_ms, best):
                     arrival_ms = ends[sender] + cluster.message_ms(listed[sender][1], server, size)
                     start_ms = max(start_ms, arrival_ms)
                 end_ms = start_ms + own.duration_ms
-                later = [*ends, end_ms], {**state, server: (share, end_ms, own)}
-                if floor_ms(rest, *later) < best_ms * (1 - 1e-12):
-                    extend(rest, [*listed, (members, server, streamed)], *later)
+                longer = (
+                    [*listed, (members, server, streamed)],
+                    [*ends, end_ms],
+                    {**state, server: (share, end_ms, own)},
+                )
+                if not hopeless(rest, *longer):
+                    extend(rest, *longer)
 
     extend(tuple(range(len(graph))), [], [], {})
     return best_ms, best
