@@ -20,6 +20,8 @@ _PROBLEM_OPTIONS = [
     "cold_start",
     "max_split",
     "layers",
+    "shape",
+    "slowdown",
 ]
 
 
@@ -47,6 +49,26 @@ def add_problem_options(parser: argparse.ArgumentParser) -> None:
     add("--cold-start", action=argparse.BooleanOptionalAction, help="count start-up as well")
     add("--max-split", type=int, metavar="K", help="most shards of a layer (default: servers)")
     add("--layers", metavar="FIRST:LAST", help="only this run of the canonical order")
+    measuring = parser.add_argument_group("measuring an .onnx file")
+    add_shape_option(measuring)
+    add_slowdown_option(measuring)
+
+
+def add_shape_option(parser: argparse._ActionsContainer) -> None:
+    """Add the option that fixes an ONNX network's open dimensions."""
+    parser.add_argument(
+        "--shape",
+        action="append",
+        metavar="NAME=SIZES",
+        help="fix an open dimension (batch=1) or an input (image=1x3x224x224); may be repeated",
+    )
+
+
+def add_slowdown_option(parser: argparse._ActionsContainer) -> None:
+    """Add the option that turns times measured outside an enclave into times inside one."""
+    parser.add_argument(
+        "--slowdown", type=float, metavar="F", help="multiply the measured times by F (default 1)"
+    )
 
 
 def add_solve_options(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from partopt.datasets.bundled import bundled_models
 from partopt.datasets.dot import read_dot
@@ -15,10 +16,24 @@ from partopt.problem.errors import InputError, check_count, unknown_name
 from partopt.problem.graph import Graph
 from partopt.problem.problem import Problem
 
+if TYPE_CHECKING:
+    from partopt.datasets.networks.inputs import Shapes
 
-def load_graph(model: PathLike) -> Graph:
-    """Read a bundled model by name, a DOT task graph or a CSV profile."""
+
+def load_graph(
+    model: PathLike, *, shape: "Shapes | None" = None, slowdown: float | None = None
+) -> Graph:
+    """Read a bundled model by name, a DOT task graph or a CSV profile, or measure an ONNX file."""
     path = Path(model)
+    if path.suffix.lower() == ".onnx":
+        from partopt.datasets.networks.profiler import profile_onnx
+
+        return profile_onnx(model, shape=shape, slowdown=1.0 if slowdown is None else slowdown)
+    if shape or slowdown is not None:
+        raise InputError(
+            f"{'--shape' if shape else '--slowdown'} applies to measuring an .onnx file, and"
+            f" {model} is already measured; leave it out."
+        )
     if not path.is_file() and not path.suffix and path.name == str(model):
         bundled = bundled_models()
         if path.name.lower() not in bundled:
@@ -42,11 +57,14 @@ def load(
     cold_start: bool = False,
     max_split: int | None = None,
     layers: str | None = None,
+    shape: "Shapes | None" = None,
+    slowdown: float | None = None,
 ) -> Problem:
     """Return the problem that the command line's options of the same names describe.
 
     `servers` is a count or CPU names. `servers` or `speeds` replace the servers of `cluster`;
-    `bandwidth_mbps`, `rtt_ms` and `epc_mb` apply to every link or server of it.
+    `bandwidth_mbps`, `rtt_ms` and `epc_mb` apply to every link or server of it. `shape` and
+    `slowdown` apply to an ONNX file, which is measured on this machine.
     """
     if cluster is not None and not isinstance(cluster, Cluster):
         data = read_toml(cluster)
@@ -55,7 +73,7 @@ def load(
     machines = _with_servers(Cluster() if cluster is None else cluster, servers, speeds)
     machines = _with_uniform(machines, bandwidth_mbps, rtt_ms, epc_mb)
     constants = _load_costs(costs)
-    graph = model if isinstance(model, Graph) else load_graph(model)
+    graph = model if isinstance(model, Graph) else load_graph(model, shape=shape, slowdown=slowdown)
     if layers is not None:
         graph = graph.named_run(layers)
     return Problem(graph, machines, constants, max_split, cold_start)

@@ -1,0 +1,126 @@
+"""The two bundled networks that torchvision, timm and transformers do not define."""
+
+import torch
+from torch import Tensor, nn
+
+
+class AlexNet(nn.Module):
+    """Krizhevsky, Sutskever and Hinton (2012), in its two towers, which meet after conv2."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lower = nn.ModuleList(self._lower() for _ in range(2))
+        self.upper = nn.ModuleList(self._upper() for _ in range(2))
+        self.classifier = nn.Sequential(
+            nn.Flatten(),
+            *(nn.Linear(9216, 4096), nn.ReLU()),
+            *(nn.Linear(4096, 4096), nn.ReLU()),
+            nn.Linear(4096, 1000),
+        )
+
+    @staticmethod
+    def _lower() -> nn.Module:
+        return nn.Sequential(
+            *(nn.Conv2d(3, 48, 11, stride=4), nn.ReLU(), ResponseNorm(), nn.MaxPool2d(3, 2)),
+            *(nn.Conv2d(48, 128, 5, padding=2), nn.ReLU(), ResponseNorm(), nn.MaxPool2d(3, 2)),
+        )
+
+    @staticmethod
+    def _upper() -> nn.Module:
+        return nn.Sequential(
+            *(nn.Conv2d(256, 192, 3, padding=1), nn.ReLU()),
+            *(nn.Conv2d(192, 192, 3, padding=1), nn.ReLU()),
+            *(nn.Conv2d(192, 128, 3, padding=1), nn.ReLU(), nn.MaxPool2d(3, 2)),
+        )
+
+    def forward(self, image: Tensor) -> Tensor:
+        middle = torch.cat([tower(image) for tower in self.lower], 1)
+        return self.classifier(torch.cat([tower(middle) for tower in self.upper], 1))
+
+
+class ResponseNorm(nn.Module):
+    """Local response normalisation as one ONNX node; PyTorch's own exports as a dozen."""
+
+    class _Node(torch.autograd.Function):
+        @staticmethod
+        def forward(_: object, x: Tensor) -> Tensor:
+            return nn.functional.local_response_norm(x, 5)
+
+        @staticmethod
+        def symbolic(graph: torch.Graph, x: torch.Value) -> torch.Value:
+            return graph.op("LRN", x, size_i=5).setType(x.type())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._Node.apply(x)
+
+
+def _conv(before: int, after: int, kernel: int = 1, stride: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(before, after, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.SiLU())
+
+
+class CrossStage(nn.Module):
+    """YOLOv5's C3 block: bottlenecks on half of the channels, beside a bypass."""
+
+    def __init__(self, before: int, after: int, depth: int, residual: bool) -> None:
+        super().__init__()
+        half = after // 2
+        self.residual = residual
+        self.enter, self.bypass = _conv(before, half), _conv(before, half)
+        self.necks = nn.ModuleList(
+            nn.Sequential(_conv(half, half), _conv(half, half, 3)) for _ in range(depth)
+        )
+        self.leave = _conv(after, after)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.enter(x)
+        for neck in self.necks:
+            y = y + neck(y) if self.residual else neck(y)
+        return self.leave(torch.cat([y, self.bypass(x)], 1))
+
+
+class PyramidPool(nn.Module):
+    """YOLOv5's SPPF block."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.enter, self.leave = _conv(channels, channels // 2), _conv(2 * channels, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        levels = [self.enter(x)]
+        for _ in range(3):
+            levels.append(nn.functional.max_pool2d(levels[-1], 5, 1, 2))
+        return self.leave(torch.cat(levels, 1))
+
+
+class YoloV5L(nn.Module):
+    """YOLOv5l, release 6: backbone, neck and three heads for 80 classes, before box decoding."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(_conv(3, 64, 6, 2), self._stage(128, 3))
+        self.p3, self.p4 = self._stage(256, 6), self._stage(512, 9)
+        self.p5 = nn.Sequential(self._stage(1024, 3), PyramidPool(1024))
+        self.side5, self.up4 = _conv(1024, 512), CrossStage(1024, 512, 3, False)
+        self.side4, self.up3 = _conv(512, 256), CrossStage(512, 256, 3, False)
+        self.down3, self.out4 = _conv(256, 256, 3, 2), CrossStage(512, 512, 3, False)
+        self.down4, self.out5 = _conv(512, 512, 3, 2), CrossStage(1024, 1024, 3, False)
+        self.heads = nn.ModuleList(nn.Conv2d(width, 3 * 85, 1) for width in (256, 512, 1024))
+
+    @staticmethod
+    def _stage(width: int, depth: int) -> nn.Module:
+        return nn.Sequential(_conv(width // 2, width, 3, 2), CrossStage(width, width, depth, True))
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        p3 = self.p3(self.stem(image))
+        p4 = self.p4(p3)
+        side5 = self.side5(self.p5(p4))
+        side4 = self.side4(self.up4(torch.cat([_doubled(side5), p4], 1)))
+        small = self.up3(torch.cat([_doubled(side4), p3], 1))
+        medium = self.out4(torch.cat([self.down3(small), side4], 1))
+        large = self.out5(torch.cat([self.down4(medium), side5], 1))
+        return [head(x) for head, x in zip(self.heads, (small, medium, large), strict=True)]
+
+
+def _doubled(x: Tensor) -> Tensor:
+    return nn.functional.interpolate(x, scale_factor=2.0)
