@@ -111,7 +111,7 @@ class _Scheduler:
         if len(servers) >= SCREEN_FROM:
             from partopt.heuristics.screening import Screen
 
-            self._screen = Screen(problem, insertion)
+            self._screen = Screen(problem, len(groups), insertion)
 
     def place(self, index: int, inbox: Mapping[int, float], beside: Sequence[int] | None) -> None:
         """Put a group where it would finish first, on the server of one of `beside` if given."""
@@ -122,23 +122,23 @@ class _Scheduler:
         ]
         offer = partial(self._offer, group, messages, {0: estimate})
         allowed = None if beside is None else {self.placed[other].server for other in beside}
-        if self._screen is None:
+        if self._screen is None or (allowed and len(allowed) < SCREEN_FROM):
             best = min(map(offer, allowed or range(len(self._cluster))))
         else:
             layers = [self._graph.layers[layer] for layer in group]
             best = self._screen.best(layers, estimate, messages, allowed, offer)
-        self.placed[index] = best
         server, price = best.server, best.price
         swap = partial(self._costs.swap_ms, price.memory_mb, price.resident_bytes)
-        booking = Booking(best.start_ms, best.end_ms, (swap(False), swap(True)))
-        timeline = self._timelines[server]
+        booking = Booking(len(self.placed), best.start_ms, best.end_ms, (swap(False), swap(True)))
+        self.placed[index] = best
+        timeline, later = self._timelines[server], None
         if best.position is None:
             timeline.append(booking)
         else:
-            timeline.insert(booking, best.position)
+            later = timeline.insert(booking, best.position)
         self._shares[server] = self._shares[server].plus(price)
         if self._screen is not None:
-            self._screen.update(server, self._shares[server], timeline, booking)
+            self._screen.update(server, self._shares[server], booking, later)
 
     def _offer(
         self,

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from partopt.heuristics.timeline import Booking, Timeline
+from partopt.heuristics.timeline import Booking
 from partopt.problem.evaluator import Price, Share
 from partopt.problem.graph import Layer
 from partopt.problem.problem import Problem
@@ -24,11 +24,61 @@ class _Ends(Protocol):
 _Offer = TypeVar("_Offer", bound=_Ends)
 
 
-class Screen:
-    """The list scheduler's servers as arrays. It changes the speed, and never the choice."""
+class _Gaps:
+    """The idle time before each booking on any server, by the booking's number."""
 
-    def __init__(self, problem: Problem, insertion: bool) -> None:
-        self._costs, self._cluster, self._insertion = problem.costs, problem.cluster, insertion
+    def __init__(self, bookings: int) -> None:
+        self._count = 0
+        self._server = np.zeros(bookings, int)
+        self._opens_ms = np.zeros((2, bookings))
+        self._closes_ms = np.zeros((2, bookings))
+        self._width_ms = np.zeros(bookings)
+        """As it was when last changed; an overflow since then has only narrowed it."""
+
+    def book(
+        self, server: int, booking: Booking, later: Booking | None, free_ms: _Times, overflows: bool
+    ) -> None:
+        opens_ms, closes_ms, new = self._opens_ms, self._closes_ms, booking.number
+        self._count = new + 1
+        self._server[new] = server
+        closes_ms[:, new] = [booking.start_ms - swap_ms for swap_ms in booking.swap_ms]
+        if later is None:
+            opens_ms[:, new] = free_ms
+        else:
+            opens_ms[:, new] = opens_ms[:, later.number]
+            opens_ms[:, later.number] = booking.evicted_ms
+        for gap in (new,) if later is None else (new, later.number):
+            self._width_ms[gap] = closes_ms[int(overflows), gap] - opens_ms[int(overflows), gap]
+
+    def hasten(
+        self,
+        starts_ms: _Times,
+        ready_ms: _Times,
+        duration_ms: _Times,
+        swap_ms: _Times,
+        overflows: NDArray[np.bool_],
+    ) -> None:
+        """Lower each server's start to that of its first gap that fits."""
+        if not (least_ms := duration_ms.min()):  # Every gap would have to be looked at.
+            starts_ms[:] = ready_ms
+            return
+        late = self._closes_ms[0, : self._count] >= (ready_ms + duration_ms).min()
+        gaps = np.flatnonzero(late & (self._width_ms[: self._count] >= least_ms * (1 - _ROUNDING)))
+        if len(gaps):
+            on = self._server[gaps]
+            rows = overflows[on].astype(int)
+            start_ms = np.maximum(ready_ms[on], self._opens_ms[rows, gaps] + swap_ms[on])
+            fits = start_ms + duration_ms[on] + swap_ms[on] <= self._closes_ms[rows, gaps]
+            np.minimum.at(starts_ms, on[fits], start_ms[fits])
+
+
+class Screen:
+    """The list scheduler's servers as arrays. It changes a choice only where ends tie to
+    within rounding.
+    """
+
+    def __init__(self, problem: Problem, bookings: int, insertion: bool) -> None:
+        self._costs, self._cluster = problem.costs, problem.cluster
         servers = problem.cluster.servers
         self._speed = np.array([server.speed for server in servers], float)
         self._epc_mb = np.array([server.epc_mb for server in servers], float)
@@ -37,19 +87,17 @@ class Screen:
         self._peak_bytes: Any = np.zeros(len(servers))  # `Costs` is typed for single numbers.
         self._resident_bytes: Any = np.zeros(len(servers))
         self._free_ms = np.full((2, len(servers)), -np.inf)
-        self._widest_ms = np.full((2, len(servers)), -np.inf)
-        self._idle_until_ms = np.full(len(servers), -np.inf)
-        """The start of the last booking that had to wait: no later gap has any length."""
+        self._gaps = _Gaps(bookings) if insertion else None
         self._links = cache(self._links_from)
 
-    def update(self, server: int, share: Share, timeline: Timeline, booking: Booking) -> None:
-        """Take note of a server's new booking."""
-        overflows = int(share.overflows(self._costs, self._cluster.servers[server]))
-        if booking.start_ms > self._free_ms[overflows, server] + booking.swap_ms[overflows]:
-            self._idle_until_ms[server] = booking.start_ms
+    def update(self, server: int, share: Share, booking: Booking, later: Booking | None) -> None:
+        """Take note of a server's new booking, which comes last or just before `later`."""
         self._peak_bytes[server], self._resident_bytes[server], _ = share
-        self._free_ms[:, server] = timeline.free_ms
-        self._widest_ms[:, server] = timeline.widest_ms
+        if self._gaps is not None:
+            overflows = share.overflows(self._costs, self._cluster.servers[server])
+            self._gaps.book(server, booking, later, self._free_ms[:, server], overflows)
+        if later is None:
+            self._free_ms[:, server] = booking.evicted_ms
 
     def best(
         self,
@@ -88,14 +136,12 @@ class Screen:
         resident_bytes = self._resident_bytes + price.resident_bytes
         overflows = self._epc_mb < costs.memory_mb(peak_bytes, resident_bytes, price.streamed)
         swaps = [costs.swap_ms(price.memory_mb, price.resident_bytes, o) for o in (False, True)]
-        free_ms = np.where(overflows, self._free_ms[1] + swaps[1], self._free_ms[0] + swaps[0])
-        ends_ms: _Times = np.maximum(ready_ms, free_ms) + duration_ms
-        if not self._insertion:
-            return ends_ms
-        soonest_ms = ready_ms + duration_ms
-        room_ms = np.where(overflows, self._widest_ms[1] - swaps[1], self._widest_ms[0] - swaps[0])
-        may_fit = (room_ms >= duration_ms) & (self._idle_until_ms >= soonest_ms)
-        return np.where(may_fit | (duration_ms == 0), soonest_ms, ends_ms)
+        swap_ms = np.where(overflows, swaps[1], swaps[0])
+        free_ms = np.where(overflows, self._free_ms[1], self._free_ms[0])
+        starts_ms: _Times = np.maximum(ready_ms, free_ms + swap_ms)
+        if self._gaps is not None:
+            self._gaps.hasten(starts_ms, ready_ms, duration_ms, swap_ms, overflows)
+        return starts_ms + duration_ms
 
     def _durations(self, layers: Sequence[Layer], price: Price) -> _Times:
         costs = self._costs
@@ -103,14 +149,15 @@ class Screen:
         if price.memory_mb > self._sizes_mb[0]:
             penalties = [costs.penalty(price.memory_mb, epc_mb) for epc_mb in self._sizes_mb]
             penalty = np.array(penalties)[self._size_of]
-        if not price.streamed:
-            return costs.entry_ms + sum([v.work_ms for v in layers]) * penalty / self._speed
-        busy_ms = np.zeros(len(self._speed))
-        for v in layers:
-            busy_ms += np.maximum(
-                v.work_ms * penalty / self._speed, costs.stream_ms(v.weight_bytes)
-            )
-        return costs.entry_ms + busy_ms
+        busy_ms: _Times = np.zeros(len(self._speed))
+        if price.streamed:
+            for v in layers:
+                compute_ms = v.work_ms * penalty / self._speed
+                busy_ms += np.maximum(compute_ms, costs.stream_ms(v.weight_bytes))
+        else:
+            busy_ms += sum([v.work_ms for v in layers]) * penalty / self._speed
+        busy_ms += costs.entry_ms
+        return busy_ms
 
     def _links_from(self, sender: int) -> tuple[_Times, _Times]:
         """Return the fixed time, and the time for each byte, of a message to each server."""

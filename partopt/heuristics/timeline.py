@@ -17,10 +17,17 @@ Position = tuple[int, int]
 class Booking(NamedTuple):
     """A partition on a server."""
 
+    number: int
+    """How many were booked before it, on any server."""
     start_ms: float
     end_ms: float
     swap_ms: tuple[float, float]
     """Its half of a switch if the server does not overflow, and if it does."""
+
+    @property
+    def evicted_ms(self) -> tuple[float, float]:
+        """When the next partition can start to load, in the same two cases."""
+        return self.end_ms + self.swap_ms[0], self.end_ms + self.swap_ms[1]
 
 
 class Timeline:
@@ -32,7 +39,7 @@ class Timeline:
     def __init__(self) -> None:
         self.free_ms = (-math.inf, -math.inf)
         """When the last booking has ended and been evicted."""
-        self.widest_ms = [-math.inf, -math.inf]
+        self._longest_ms = [-math.inf, -math.inf]
         """The longest gap before any booking, less the neighbours' halves of the switches."""
         self._blocks: list[list[Booking]] = []
         self._last_starts: list[float] = []
@@ -43,7 +50,7 @@ class Timeline:
         self, ready_ms: float, duration_ms: float, swap_ms: float, overflows: bool
     ) -> tuple[float, Position] | None:
         """Return the earliest start before some booking that leaves room for both switches."""
-        if self.widest_ms[overflows] < duration_ms or self._last_starts[-1] < ready_ms:
+        if self._longest_ms[overflows] < duration_ms or self._last_starts[-1] < ready_ms:
             return None
         for position in self._positions(ready_ms, duration_ms + 2 * swap_ms, overflows):
             opens_ms, closes_ms = self._gap(position, overflows)
@@ -64,21 +71,23 @@ class Timeline:
             self._gaps[overflows][-1].append(gap_ms)
             if gap_ms > self._widest[overflows][-1]:
                 self._widest[overflows][-1] = gap_ms
-                self.widest_ms[overflows] = max(self.widest_ms[overflows], gap_ms)
-        self.free_ms = (booking.end_ms + booking.swap_ms[0], booking.end_ms + booking.swap_ms[1])
+                self._longest_ms[overflows] = max(self._longest_ms[overflows], gap_ms)
+        self.free_ms = booking.evicted_ms
 
-    def insert(self, booking: Booking, position: Position) -> None:
-        """Book a slot that `slot` found."""
+    def insert(self, booking: Booking, position: Position) -> Booking:
+        """Book a slot that `slot` found, and return the booking that now follows it."""
         block, place = position
+        later = self._blocks[block][place]
         self._blocks[block].insert(place, booking)
         for overflows in (False, True):
             around = (self._gap((block, index), overflows) for index in (place, place + 1))
             gaps = self._gaps[overflows][block]
             gaps[place : place + 1] = [closes - max(0.0, opens) for opens, closes in around]
             self._widest[overflows][block] = max(gaps)
-            self.widest_ms[overflows] = max(self._widest[overflows])
+            self._longest_ms[overflows] = max(self._widest[overflows])
         if len(self._blocks[block]) >= 2 * _BLOCK:
             self._halve(block)
+        return later
 
     def _positions(self, ready_ms: float, need_ms: float, overflows: bool) -> Iterator[Position]:
         """Yield the gap that `ready_ms` falls in, then each later one that is wide enough."""
@@ -98,7 +107,7 @@ class Timeline:
         if not block and not place:
             return -math.inf, closes_ms
         before = self._blocks[block][place - 1] if place else self._blocks[block - 1][-1]
-        return before.end_ms + before.swap_ms[overflows], closes_ms
+        return before.evicted_ms[overflows], closes_ms
 
     def _open_block(self, block: int) -> None:
         self._blocks.insert(block, [])

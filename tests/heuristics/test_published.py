@@ -1,0 +1,34 @@
+"""The figures of the simulator behind the SGX profiles, where they can confirm ours."""
+
+import csv
+
+import pytest
+
+from partopt import evaluate, load
+from partopt.heuristics.dina import dina
+from partopt.heuristics.media import media
+from partopt.heuristics.occ import occ
+
+PROFILES = {
+    "InceptionV3": "InceptionV3",
+    "VGG-16": "vgg16",
+    "YOLOv5": "yolov5",
+    "BERT-large": "bert_large",
+    "ALBERT-large": "albert_large",
+    "ViT-large": "vit_large",
+    "ResNet-50": "resnet50",
+}
+
+
+@pytest.mark.parametrize("model", PROFILES)
+def test_fixed_comparison(shared, model):
+    with (shared / "data" / "published" / "fixed_comparison.csv").open() as file:
+        published = next(row for row in csv.DictReader(file) if row["Model"] == model)
+    profile = shared / "data" / "sgx-profiles" / f"{PROFILES[model]}.csv"
+    problem = load(profile, costs="no-swap", bandwidth_mbps=104.8576)  # 100 * 2^20 bits a second.
+    checks = [("OCC", occ(problem), 0.005), ("MEDIA", media(problem), 0.02)]
+    if model == "VGG-16":
+        checks.append(("DINA", dina(problem, streamed=True), 0.005))
+    for name, plan, tolerance in checks:
+        latency_ms = evaluate(problem, plan).latency_ms
+        assert latency_ms == pytest.approx(float(published[name]), rel=tolerance), name
