@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from partopt.datasets.files import PathLike, blaming, read_text
+from partopt.datasets.numerals import readings
 from partopt.problem.errors import InputError, check_number
-from partopt.problem.graph import Graph, Layer, Tensor, check_layer_count
+from partopt.problem.graph import Graph, Layer, Tensor, check_edge_count, check_layer_count
 
 _MAX_DEPTH = 100
-_MAX_EDGES = 5_000_000
 _TOKEN = re.compile(
-    r"""(?P<blank>\s+|//[^\n]*|\#[^\n]*|/\*.*?\*/)
+    r"""(?P<blank>[\s\ufeff]+|//[^\r\n]*|\#[^\r\n]*|/\*.*?\*/)
       | "(?P<quoted>(?:[^"\\]++|\\.)*+)"
       | <(?P<html>(?:[^<>]++|<[^<>]*+>)*+)>
       | (?P<mark>->|--|[{}\[\]=;,:])
-      | (?P<word>-?[\d.]++[eE][+-]\d+|-?[\w.\x80-\U0010ffff]+)
+      | (?P<word>-?[\d.]++[eE][+-]\d+|-?(?:[\w.]++|[^\x00-\x7f\s])++)
       | (?P<stray>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -41,8 +41,9 @@ class _Item(NamedTuple):
 
 def read_dot(path: PathLike) -> Graph:
     """Read a task graph. Rows are the nodes in order of first mention; each edge is a tensor."""
-    parser = _Parser(read_text(path))
+    text = read_text(path)
     with blaming(path):
+        parser = _Parser(text)
         parser.digraph()
         row = {name: index for index, name in enumerate(parser.nodes)}
         layers = [Layer(n, _weight(f"node {n!r}", item)) for n, item in parser.nodes.items()]
@@ -57,10 +58,9 @@ def _weight(what: str, item: _Item) -> float:
     if item.weight is None:
         raise InputError(f"line {item.line}: {what} has no Weight; add [Weight=...].")
     where = f"line {item.line}: the Weight of {what}"
-    try:
-        weight = float(item.weight)
-    except ValueError:
-        raise InputError(f"{where} must be a number, not {item.weight[:40]!r}.") from None
+    weight = readings(item.weight.strip()).get(".")
+    if weight is None or "," in item.weight:
+        raise InputError(f"{where} must be a number such as 1.5, not {item.weight[:40]!r}.")
     check_number(where, weight)
     return weight
 
@@ -69,6 +69,8 @@ def _tokens(text: str) -> Iterator[_Token]:
     line = 1
     for match in _TOKEN.finditer(text):
         kind = str(match.lastgroup)
+        if kind == "stray" and match[0] == '"':
+            raise InputError(f"line {line}: a double quote is never closed.")
         if kind == "quoted":
             yield _Token(kind, re.sub(r"\\\r?\n", "", match[kind]).replace('\\"', '"'), line)
         elif kind != "blank":
@@ -87,6 +89,8 @@ class _Parser:
 
     def digraph(self) -> None:
         self._strict = self._take("strict")
+        if self._at("graph"):
+            raise InputError("the graph is undirected; write digraph, with -> for each edge.")
         self._expect("digraph")
         if not self._at("{"):
             self._name()
@@ -100,15 +104,15 @@ class _Parser:
             raise InputError(f"line {self._next.line}: subgraphs nest deeper than {_MAX_DEPTH}.")
         self._expect("{")
         defaults = dict(inherited)
-        names: list[str] = []
+        names: dict[str, None] = {}
         while not self._take("}"):
             scope = self._next.text.lower()
             if self._take("graph") or self._take("node") or self._take("edge"):
                 if (weight := self._weight()) is not None:
                     defaults[scope] = weight
             elif not (self._take(";") or self._take(",")):
-                names += self._statement(defaults, depth)
-        return list(dict.fromkeys(names))
+                names |= dict.fromkeys(self._statement(defaults, depth))
+        return list(names)
 
     def _statement(self, defaults: dict[str, str], depth: int) -> list[str]:
         line = self._next.line
@@ -118,14 +122,14 @@ class _Parser:
         weight = self._weight()
         if len(groups) == 1 and weight is not None:
             self.nodes.update(dict.fromkeys(groups[0], _Item(line, weight)))
+        edge_weight = defaults.get("edge") if weight is None else weight
         for tails, heads in itertools.pairwise(groups):
-            if len(self.edges) + len(tails) * len(heads) > _MAX_EDGES:
-                raise InputError(f"more than {_MAX_EDGES:,} edges, which is the limit.")
+            check_edge_count(len(self.edges) + len(tails) * len(heads))
             for tail in tails:
                 for head in heads:
                     key = tail, head, 0 if self._strict else len(self.edges)
                     if weight is not None or key not in self.edges:
-                        self.edges[key] = _Item(line, weight or defaults.get("edge"))
+                        self.edges[key] = _Item(line, edge_weight)
         return [name for group in groups for name in group]
 
     def _endpoints(self, defaults: dict[str, str], depth: int) -> list[str]:
@@ -154,7 +158,9 @@ class _Parser:
             while not self._take("]"):
                 key = self._name()
                 self._expect("=")
-                found[key if key == "Weight" else key.lower()] = self._name()
+                value = self._name()
+                if key.lower() == "weight":
+                    found[key if key == "Weight" else "weight"] = value
                 self._take(",")
                 self._take(";")
         return found.get("Weight", found.get("weight"))

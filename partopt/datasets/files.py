@@ -3,18 +3,17 @@
 import contextlib
 import os
 import secrets
+import shutil
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
 from partopt.problem.errors import InputError
 from partopt.problem.graph import MB
 
 MAX_FILE_MB = 256
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 cp1252"
 
 PathLike = str | os.PathLike[str]
 
@@ -30,65 +29,95 @@ def blaming(culprit: object) -> Iterator[None]:
 
 def read_text(path: PathLike) -> str:
     """Return the text of a file in UTF-8, UTF-16, GBK or Windows-1252."""
+    import chardet
+
+    data = _read_bytes(path)
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())
+    if found["encoding"] is not None:
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode(found["encoding"])
+    raise InputError(f"{path}: this is not a text file; save it as UTF-8 text.")
+
+
+def _read_bytes(path: PathLike) -> bytes:
+    pieces: list[bytes] = []
+    with _as_input_error(path, "read"), Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        total = 0  # A pipe does not tell its size.
+        while max(size, total) <= MAX_FILE_MB * MB:
+            if not (piece := file.read(max(size - total, MB))):
+                return b"".join(pieces)
+            pieces.append(piece)
+            total += len(piece)
+    raise InputError(f"{path}: the file is larger than {MAX_FILE_MB} MB, which is the limit.")
+
+
+@contextlib.contextmanager
+def _as_input_error(path: PathLike, action: str) -> Iterator[None]:
+    if "\0" in os.fspath(path):
+        raise InputError(f"{os.fspath(path)!r} is not a file name.")
     try:
-        with Path(path).open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_FILE_MB * MB
-            data = b"" if too_large else file.read(MAX_FILE_MB * MB + 1)
+        yield
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    if too_large or len(data) > MAX_FILE_MB * MB:
-        raise InputError(f"{path}: the file is larger than {MAX_FILE_MB} MB, which is the limit.")
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
-    if text is None:
-        raise InputError(f"{path}: this is not a text file; save it as UTF-8 text.")
-    return str(text)
+        raise InputError(f"{path}: cannot be {action}: {error.strerror or error}.") from None
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
     """Return the contents of a TOML file."""
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from None
+        data = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {str(error)[:200]}.") from None
+    if not data:
+        raise InputError(f"{path}: the file has no settings in it.")
+    return data
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or is an input."""
-    target = Path(path)
-    try:
-        if target.is_dir():
-            raise InputError(f"{path} is a folder; name a file to write.")
-        if target.exists():
-            if any(p is not None and Path(p).exists() and target.samefile(p) for p in inputs):
-                raise InputError(f"{path} is an input of this command; choose another output.")
-            if not target.is_file() or not os.access(target, os.W_OK):
-                raise InputError(f"{path} cannot be replaced; choose another output.")
-        probe = _draft(target.resolve())
+    with _as_input_error(path, "written"):
+        target = _target(path)
+        sources = (other for other in inputs if other is not None and Path(other).exists())
+        if target.exists() and any(map(target.samefile, sources)):
+            raise InputError(f"{path} is an input of this command; choose another output.")
+        probe = _draft(target)
         probe.touch()
         probe.unlink()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
 
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only if all goes well."""
-    target = Path(path).resolve()
-    draft = _draft(target)
-    try:
-        yield draft
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    with _as_input_error(path, "written"):
+        target = _target(path)
+        draft = _draft(target)
+        try:
+            yield draft
+            with draft.open("rb+") as file:  # Or a power cut could leave an empty file in place.
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
 
 
 def write_atomic(path: PathLike, content: str | bytes) -> None:
     """Replace a file in one step. Text is written as UTF-8."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     with replacing(path) as draft:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.write_bytes(data)
+
+
+def _target(path: PathLike) -> Path:
+    """Return the file that writing to `path` replaces: a link stays, and its file changes."""
+    if Path(path).is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise InputError(f"{path} is a folder; name a file to write.")
+    if Path(path).exists() and not (Path(path).is_file() and os.access(path, os.W_OK)):
+        raise InputError(f"{path} cannot be replaced; choose another output.")
+    return Path(os.path.realpath(path))
 
 
 def _draft(target: Path) -> Path:

@@ -1,7 +1,10 @@
 """The layer profile: a CSV file with a row for each layer."""
 
 import ast
+import contextlib
+import json
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,18 +12,26 @@ from pathlib import Path
 from partopt.datasets.files import PathLike, blaming
 from partopt.datasets.table import Row, Table, read_table
 from partopt.problem.errors import InputError, unknown_name
-from partopt.problem.graph import MAX_LAYERS, Graph, Layer, Tensor
+from partopt.problem.graph import MAX_EDGES, MAX_LAYERS, Graph, Layer, Tensor, check_edge_count
 
 _NAME = ("name", "LayerName")
 _WORK = ("work_ms", "enclave_time_mean")
 _OUTPUT = ("output_bytes",)
 _DEPENDENCIES = ("dependencies",)
 _WEIGHTS = ("weight_bytes", "bias_bytes", "tee_encryption_overhead")
+_TEXT = (*_NAME, *_DEPENDENCIES, "type", "group")
+_TOTALS = ("all", "total", "totals", "grand total", "sum", "合计", "总计")
+_BRACKETS = ("[]", "()")
+_QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+_QUOTED_NAME = re.compile(_QUOTED)
+_QUOTED_LIST = re.compile(rf"(?:(?:{_QUOTED})[\s,;]*+)++")
+_QUOTES = "'\"\u2018\u2019\u201c\u201d"
 
 
 def read_profile(path: PathLike) -> Graph:
     """Read a profile. The graph is taken as written, and no bad cell becomes a default."""
-    table = read_table(path, (_NAME, _WORK, _OUTPUT, _DEPENDENCIES), MAX_LAYERS + 1)
+    # The one row more is for totals.
+    table = read_table(path, (_NAME, _WORK, _OUTPUT, _DEPENDENCIES), MAX_LAYERS + 1, _TEXT)
     name, work, output = table.required(*_NAME), table.required(*_WORK), table.required(*_OUTPUT)
     needs = table.required(*_DEPENDENCIES)
     weights = [column for column in map(table.column, _WEIGHTS) if column is not None]
@@ -28,12 +39,14 @@ def read_profile(path: PathLike) -> Graph:
 
     rows = table.rows[:-1] if _ends_in_totals(table) else table.rows
     position = _positions(table, rows, name)
-    sizes = [table.number(row, output) for row in rows]
+    sizes = [table.number(row, output, whole=True) for row in rows]
     consumers: list[list[int]] = [[] for _ in rows]
     layers = []
+    edges = 0
     for index, row in enumerate(rows):
         try:
             sources = _dependencies(row.cells[needs], position)
+            check_edge_count(edges := edges + len(sources))
         except InputError as error:
             raise table.error(row, needs, error) from None
         for source in sources:
@@ -41,12 +54,12 @@ def read_profile(path: PathLike) -> Graph:
         if activation is None:
             activation_bytes = sum(sizes[source] for source in sources) + sizes[index]
         else:
-            activation_bytes = table.number(row, activation)
+            activation_bytes = table.number(row, activation, whole=True)
         layers.append(
             Layer(
                 row.cells[name],
                 table.number(row, work),
-                sum(table.number(row, column) for column in weights),
+                sum(table.number(row, column, whole=True) for column in weights),
                 activation_bytes,
                 "" if kind is None else row.cells[kind],
                 dict(zip(table.header, row.cells, strict=True)),
@@ -63,18 +76,19 @@ def _ends_in_totals(table: Table) -> bool:
         return False
     *body, last = table.rows
     label = last.cells[table.required(*_NAME)] or next(filter(None, last.cells))
-    if label.casefold().rstrip(":") not in ("all", "total", "totals"):
+    if label.casefold().rstrip(":") not in _TOTALS:
         return False
-    columns = table.required(*_OUTPUT), table.required(*_WORK)
-    if not last.cells[columns[0]]:
+    output, work = table.required(*_OUTPUT), table.required(*_WORK)
+    if not last.cells[output]:
         return True
     if len(body) < 2 or last.cells[table.required(*_DEPENDENCIES)]:
         return False
-    return all(
-        math.isclose(table.number(last, c), sum(table.number(row, c) for row in body), rel_tol=1e-3)
-        for c in columns
-        if last.cells[c]
-    )
+
+    def adds_up(column: int) -> bool:
+        *parts, total = (table.number(row, column, column == output) for row in table.rows)
+        return math.isclose(total, sum(parts), rel_tol=1e-3)
+
+    return all(adds_up(column) for column in (output, work) if last.cells[column])
 
 
 def _positions(table: Table, rows: list[Row], column: int) -> dict[str, int]:
@@ -96,23 +110,33 @@ def _dependencies(cell: str, position: Mapping[str, int]) -> list[int]:
         return []
     listed = _listed(cell)
     if cell in position:
-        if listed != [cell] and listed and all(name in position for name in listed):
+        if listed and listed != [cell] and all(name in position for name in listed):
             raise InputError(f"{cell!r} is both a layer and a list of layers; write [{cell!r}].")
         return [position[cell]]
+    sources = []
     for name in listed:
-        if name not in position:
+        found = position.get(name, position.get(name.strip(_QUOTES)))
+        if found is None:
             raise unknown_name("layer", name, position)
-    return [position[name] for name in dict.fromkeys(listed)]
+        sources.append(found)
+    return list(dict.fromkeys(sources))
 
 
 def _listed(cell: str) -> list[str]:
-    if cell[0] == "[" and cell[-1] == "]":
+    if len(cell) > MAX_EDGES:
+        check_edge_count(max(cell.count(mark) // 2 for mark in _QUOTES + ";,"))
+    if cell[0] + cell[-1] in _BRACKETS:
         cell = cell[1:-1].strip()
-        if cell.startswith(("'", '"')):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    return [str(name).strip() for name in ast.literal_eval(f"[{cell}]")]
-            except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-                pass  # Quoted by hand: the plain reading below finds the names or the error.
-    names = (name.strip() for name in cell.split(";" if ";" in cell else ","))
-    return [name for name in names if name]
+    if _QUOTED_LIST.fullmatch(cell):
+        return [_unquoted(match[0]).strip() for match in _QUOTED_NAME.finditer(cell)]
+    return [name for name in map(str.strip, cell.split(";" if ";" in cell else ",")) if name]
+
+
+def _unquoted(literal: str) -> str:
+    """Return the text of a string as JSON or Python writes it."""
+    if "\\" in literal:
+        with warnings.catch_warnings(action="ignore"):  # About an unknown escape.
+            for parse in (json.loads, ast.literal_eval):
+                with contextlib.suppress(ValueError, SyntaxError):
+                    return str(parse(literal))
+    return literal[1:-1]

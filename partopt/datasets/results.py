@@ -2,12 +2,15 @@
 
 import dataclasses
 import json
+import reprlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from partopt.datasets.files import PathLike, blaming, read_text, write_atomic
 from partopt.datasets.settings import cluster_data, known_keys, parse_cluster, parse_costs
-from partopt.problem.errors import InputError, unknown_name
+from partopt.problem.cluster import MAX_SERVERS
+from partopt.problem.errors import InputError, check_count, unknown_name
 from partopt.problem.explain import explain
 from partopt.problem.plan import Partition, Plan, weight_mode
 from partopt.problem.problem import Problem
@@ -44,10 +47,11 @@ def result_data(result: Result) -> dict[str, Any]:
     schedule = result.schedule
     graph = schedule.problem.graph
     breakdown = explain(schedule)
+    splits = {name: int(degree) for name, degree in result.plan.splits.items()}
     partitions = [
         {
             "layers": list(partition.layers),
-            "server": partition.server,
+            "server": int(partition.server),
             "weights": partition.weights,
             "start_ms": run.start_ms,
             "end_ms": run.end_ms,
@@ -71,7 +75,7 @@ def result_data(result: Result) -> dict[str, Any]:
         "settings": settings_data(schedule.problem),
         "breakdown_ms": breakdown.parts,
         "critical_path": list(breakdown.critical_path),
-        "plan": {"splits": dict(result.plan.splits), "partitions": partitions},
+        "plan": {"splits": splits, "partitions": partitions},
     }
 
 
@@ -89,16 +93,25 @@ def read_json(path: PathLike) -> Any:
     """Return the contents of a JSON file."""
     text = read_text(path)
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON: {error}.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON readers keep the last of two equal keys, which would hide a slip in a typed plan."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"key {key[:40]!r} is given twice; remove one")
+    return record
 
 
 def check_format(record: dict[str, Any], newest: int) -> None:
     """Refuse a record in a format that this release does not know."""
     version = record.get("format", newest)
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f"format must be a whole number from 1, not {version!r}.")
+    if type(version) is not int or version < 1:
+        raise InputError(f"format must be a whole number from 1, not {reprlib.repr(version)}.")
     if version > newest:
         raise InputError(
             f"this file has format {version}, but partopt {__version__} reads up to"
@@ -143,6 +156,8 @@ def _settings(data: object) -> dict[str, Any]:
     if "costs" in settings:
         costs = settings["costs"]
         settings["costs"] = parse_costs({"preset": costs} if isinstance(costs, str) else costs)
+    if settings.get("max_split") is not None:
+        check_count("max_split", settings["max_split"], 1, MAX_SERVERS)
     if not isinstance(settings.get("cold_start", False), bool):
         raise InputError("cold_start must be true or false.")
     if not isinstance(settings.get("layers"), str | None):
@@ -171,9 +186,9 @@ def _partition(entry: object) -> Partition:
         if key not in entry:
             raise InputError(f'no "{key}"; add it.')
     layers = entry["layers"]
-    if not isinstance(layers, list) or not all(isinstance(name, str | int) for name in layers):
+    if not isinstance(layers, list) or not all(type(name) in (str, int) for name in layers):
         raise InputError('"layers" must be a list of names.')
-    weights = str(entry["weights"]).lower()
+    weights = str(entry["weights"]).strip().lower()
     if weights not in ("resident", "streamed"):
         raise unknown_name("weight mode", entry["weights"], ("resident", "streamed"))
     server = _whole('"server"', entry["server"])
@@ -182,5 +197,5 @@ def _partition(entry: object) -> Partition:
 
 def _whole(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float) or value % 1 != 0:
-        raise InputError(f"{name} must be a whole number, not {value!r}.")
+        raise InputError(f"{name} must be a whole number, not {reprlib.repr(value)}.")
     return int(value)

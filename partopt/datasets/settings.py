@@ -40,7 +40,7 @@ def parse_costs(data: object) -> Costs:
     """Return a `preset` (by default `sgx1`) with any of its constants replaced."""
     table = known_keys(data, ["preset", *(field.name for field in dataclasses.fields(Costs))])
     if isinstance(table.get("switch"), str):
-        table["switch"] = table["switch"].lower()
+        table["switch"] = table["switch"].strip().lower()
     return dataclasses.replace(preset(table.pop("preset", "sgx1")), **table)
 
 
@@ -53,18 +53,23 @@ def parse_cluster(data: object) -> Cluster:
     """Return the cluster that docs/formats.md describes."""
     table = known_keys(data, ["servers", "links", "epc_mb", *_LINK_KEYS])
     default = Link(**{key: table[key] for key in _LINK_KEYS if key in table})
+    epc_mb = Server(epc_mb=table.get("epc_mb", Server.epc_mb)).epc_mb
     servers: list[Server] = []
     for number, entry in enumerate(_entries(table, "servers")):
         with blaming(f"servers[{number}]"):
-            servers += _servers(entry, table.get("epc_mb", Server.epc_mb))
+            servers += _servers(entry, epc_mb)
         check_count("the number of servers", len(servers), 1, MAX_SERVERS)
     if not servers:
         raise InputError("no servers; add a [[servers]] table with a cpu or a speed.")
+    named: dict[str, list[int]] = {}
+    for number, server in enumerate(servers):
+        named.setdefault(server.name, []).append(number)
+    named.pop("", None)
     links: dict[tuple[int, int], Link] = {}
     for number, entry in enumerate(_entries(table, "links")):
         with blaming(f"links[{number}]"):
             values = known_keys(entry, ["between", *_LINK_KEYS])
-            pair = _pair(values.pop("between", None), servers)
+            pair = _pair(values.pop("between", None), len(servers), named)
             if pair in links:
                 raise InputError(
                     f"servers {pair[0]} and {pair[1]} already have a link; remove one."
@@ -93,6 +98,8 @@ def _entries(table: Mapping[str, Any], key: str) -> list[Any]:
 
 
 def _servers(entry: object, epc_mb: float) -> list[Server]:
+    if isinstance(entry, str):
+        entry = {"cpu": entry}
     values = known_keys(entry, ["name", "cpu", "speed", "epc_mb", "count"])
     if ("cpu" in values) == ("speed" in values):
         raise InputError("give either a cpu or a speed.")
@@ -103,20 +110,21 @@ def _servers(entry: object, epc_mb: float) -> list[Server]:
     return [Server(server.speed, values.get("epc_mb", epc_mb), name)] * int(count)
 
 
-def _pair(ends: object, servers: list[Server]) -> tuple[int, int]:
+def _pair(ends: object, count: int, named: Mapping[str, list[int]]) -> tuple[int, int]:
     if not isinstance(ends, list) or len(ends) != 2:
         raise InputError("give between = [A, B], two servers by name or by number from 0.")
-    low, high = sorted(_server_number(end, servers) for end in ends)
+    low, high = sorted(_server_number(end, count, named) for end in ends)
+    if low == high:
+        raise InputError(f"both ends are server {low}; name two different servers.")
     return low, high
 
 
-def _server_number(end: Any, servers: list[Server]) -> int:
+def _server_number(end: Any, count: int, named: Mapping[str, list[int]]) -> int:
     if not isinstance(end, str):
-        check_count("a server's number", end, 0, len(servers) - 1)
+        check_count("a server's number", end, 0, count - 1)
         return int(end)
-    named = [number for number, server in enumerate(servers) if server.name == end]
-    if not named:
-        raise unknown_name("server", end, (server.name for server in servers if server.name))
-    if len(named) > 1:
-        raise InputError(f"{len(named)} servers are named {end!r}; use a number from 0.")
-    return named[0]
+    if end not in named:
+        raise unknown_name("server", end, named)
+    if len(named[end]) > 1:
+        raise InputError(f"{len(named[end])} servers are named {end!r}; use a number from 0.")
+    return named[end][0]

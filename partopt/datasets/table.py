@@ -3,31 +3,27 @@
 import csv
 import io
 import itertools
+import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from partopt.datasets.files import MAX_FILE_MB, PathLike, read_text, write_atomic
-from partopt.problem.errors import LARGEST_NUMBER, InputError
+from partopt.datasets.files import PathLike, read_text, write_atomic
+from partopt.datasets.numerals import plain_value, proven_marks, readings
+from partopt.datasets.records import lines_of, records, split_line
+from partopt.problem.errors import LARGEST_NUMBER, InputError, nearest_name
 from partopt.problem.graph import MB
 
+MAX_CELLS = 10_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_SPELLINGS = {
-    point: re.compile(
-        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '\u00a0\u202f\u2019]\d{{3}})+|\d+|(?=[{point}]\d))"
-        rf"(?:[{point}]\d*)?(?:[eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for point, group in ((".", ","), (",", "."))
-}
 
 
 def column_key(header: str) -> str:
     """Return a column's name without the letter case, spaces and underscores that do not count."""
-    return re.sub(r"[\s_\-]", "", header).casefold()
+    return re.sub(r"[\s_\-\ufeff]", "", header).casefold()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +42,9 @@ class Table:
     header: list[str]
     rows: list[Row] = field(repr=False)
     separator: str
+    text_keys: frozenset[str] = frozenset()
+    """Columns of names, where `1.5` says nothing about the file's decimal mark."""
+    _marks: dict[int, set[str]] = field(default_factory=dict, repr=False, compare=False)
 
     def column(self, *names: str) -> int | None:
         """Return the position of the column with one of these names, if there is one."""
@@ -67,87 +66,109 @@ class Table:
         """Return an error that names the file, row and column."""
         return InputError(f"{self.path}, row {row.line}, column {self.header[column]!r}: {problem}")
 
-    def number(self, row: Row, column: int) -> float:
-        """Return a cell as a finite number that is not negative."""
+    def number(self, row: Row, column: int, whole: bool = False) -> float:
+        """Return a cell as a finite number that is not negative.
+
+        `whole` says that the column counts something, such as bytes: `1,024` is then 1024.
+        """
+        cell = row.cells[column]
+        value = plain_value(cell)
+        if value is None:
+            value = self._spelt(row, column, whole)
+        if not 0 <= value <= LARGEST_NUMBER:
+            raise self.error(row, column, f"{cell[:40]} is not from 0 to {LARGEST_NUMBER:g}.")
+        return abs(value)  # Not -0.0.
+
+    def _spelt(self, row: Row, column: int, whole: bool) -> float:
         cell = row.cells[column]
         if not cell:
             raise self.error(row, column, "the cell is blank; write a number.")
-        readings = {".": float(cell)} if cell.isascii() and cell.isdigit() else _readings(cell)
-        if len(set(readings.values())) > 1:
-            if self._decimal_mark is None:
-                either = " or ".join(f"{value:g}" for value in readings.values())
-                hint = "write it without a thousands separator, or with a fourth decimal."
-                raise self.error(row, column, f"{cell!r} could be {either}; {hint}")
-            readings = {self._decimal_mark: readings[self._decimal_mark]}
-        if not readings:
+        values = readings(cell)
+        if not values:
             raise self.error(row, column, f"{cell[:40]!r} is not a finite number.")
-        value = next(iter(readings.values()))
-        if not 0 <= value <= LARGEST_NUMBER:
-            raise self.error(row, column, f"{cell[:40]} is not from 0 to {LARGEST_NUMBER:g}.")
-        return value
+        if len(set(values.values())) == 1:
+            return values.popitem()[1]
+        marks = self._column_marks(column)
+        if len(marks) != 1 and self.separator == "," and "." in cell and not self._comma_spelt:
+            return values["."]
+        if len(marks) != 1 and whole and not min(values.values()).is_integer():
+            return max(values.values())
+        if len(marks := marks or self._file_marks) == 1:
+            return values[next(iter(marks))]
+        if not marks and "." in cell and self.separator != ";" and not self._comma_spelt:
+            return values["."]
+        either = " or ".join(f"{value:g}" for value in sorted(values.values()))
+        hint = "write it without a thousands separator, or with a fourth decimal."
+        raise self.error(row, column, f"{cell!r} could be {either}; {hint}")
+
+    def _column_marks(self, column: int) -> set[str]:
+        if column not in self._marks:
+            self._marks[column] = proven_marks(row.cells[column] for row in self.rows)
+        return self._marks[column]
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that the file's unambiguous numbers use; it settles `1.234` and `1,234`."""
-        commas = False
-        marks: set[str] = set()
-        for column in zip(*(row.cells for row in self.rows), strict=True):
-            # A column of names or lists may hold a stray "1,2" that is no number at all.
-            if all(
-                _SPELLINGS["."].fullmatch(c) or _SPELLINGS[","].fullmatch(c) for c in column if c
-            ):
-                for readings in (_readings(cell) for cell in column if not cell.isdigit()):
-                    marks.update(readings if len(readings) == 1 else ())
-                commas = commas or any("," in cell for cell in column)
-        if not marks and not commas and self.separator != ";":
-            return "."
-        return marks.pop() if len(marks) == 1 else None
+    def _other_than_text(self) -> list[int]:
+        return [i for i, name in enumerate(self.header) if column_key(name) not in self.text_keys]
+
+    @cached_property
+    def _file_marks(self) -> set[str]:
+        return set().union(*map(self._column_marks, self._other_than_text))
+
+    @cached_property
+    def _comma_spelt(self) -> bool:
+        """Whether a comma may be this file's decimal mark, as some number has one."""
+        cells = (row.cells[column] for row in self.rows for column in self._other_than_text)
+        return any("," in cell and "," in readings(cell) for cell in cells)
 
 
-def _readings(cell: str) -> dict[str, float]:
-    """Return the cell's value under each decimal mark that can spell it."""
-    return {
-        point: float(re.sub(rf"[^\d{point}eE+-]", "", cell).replace(",", "."))
-        for point, spelling in _SPELLINGS.items()
-        if spelling.fullmatch(cell)
-    }
-
-
-def read_table(path: PathLike, required: Sequence[Sequence[str]], max_rows: int) -> Table:
+def read_table(
+    path: PathLike, required: Sequence[Sequence[str]], max_rows: int, text: Iterable[str] = ()
+) -> Table:
     """Read a table whose header has each required column under one of its names.
 
-    The header settles the separator, and whatever stands above it is a title.
+    The header settles the separator, and whatever stands above it is a title. `text` names the
+    columns that hold no quantities, however they look.
     """
-    text = read_text(path)
-    csv.field_size_limit(MAX_FILE_MB * MB)
-    separator, header_line, header = _find_header(str(path), text, required)
-    lines = itertools.islice(io.StringIO(text, newline=""), header_line, None)
-    rows = []
-    for line, cells in _records(str(path), lines, separator, header_line):
-        if not any(cells) or cells == header:
+    name, content = str(path), read_text(path)
+    separator, header_line, written = _find_header(name, content, required)
+    width = max(index for index, cell in enumerate(written, 1) if cell)
+    header = written[:width]
+    # A number cut in two by its comma would push the next cell into a column that nobody checks.
+    ends_unchecked = all(column_key(header[-1]) not in map(column_key, names) for names in required)
+    lines = itertools.islice(lines_of(name, content), header_line, None)
+    rows: list[Row] = []
+    narrowest, overlong = math.inf, None
+    for line, cells in records(name, lines, separator, header_line + 1, width):
+        if not any(cells) or cells[:width] == header or _is_comment(cells):
             continue
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, row {line}: {len(cells)} cells under {len(header)} columns;"
-                f" put double quotes around a cell that holds {separator!r}."
-            )
-        rows.append(Row(line, cells[: len(header)] + [""] * (len(header) - len(cells))))
+        if any(cells[len(written) :]) or any(map(str.isdigit, cells[width : width + 1])):
+            raise _too_many_cells(name, line, len(cells), width, separator)
+        narrowest = min(narrowest, len(cells))
+        if ends_unchecked and separator == "," and len(cells) > len(written) and cells[width - 1]:
+            pairs = itertools.pairwise(cells)
+            if any(a.isdigit() and b.isdigit() for a, b in pairs):
+                overlong = max(overlong or (0, 0), (len(cells), line))
+        kept = [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells[:width]]
+        rows.append(Row(line, kept + [""] * (width - len(kept))))
         if len(rows) > max_rows:
             raise InputError(f"{path}: more than {max_rows:,} rows, which is the limit.")
-    return Table(str(path), header, rows, separator)
+        if len(rows) * width > MAX_CELLS:
+            raise InputError(f"{path}: more than {MAX_CELLS:,} cells, which is the limit.")
+    if overlong and overlong[0] > narrowest:
+        raise _too_many_cells(name, overlong[1], overlong[0], width, separator)
+    return Table(name, header, rows, separator, frozenset(map(column_key, text)))
 
 
-def _records(
-    path: str, lines: Iterable[str], separator: str, skipped: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            yield line, [_unguarded(cell.strip()) for cell in cells]
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, row {line}: {error}.") from None
+def _is_comment(cells: list[str]) -> bool:
+    """`# Some words`, unless a number beside it shows that it is a name."""
+    return cells[0].startswith("# ") and not any(map(readings, cells))
+
+
+def _too_many_cells(path: str, line: int, count: int, width: int, separator: str) -> InputError:
+    return InputError(
+        f"{path}, row {line}: {count} cells under {width} columns;"
+        f" put double quotes around a cell that holds {separator!r}."
+    )
 
 
 def _find_header(
@@ -156,17 +177,15 @@ def _find_header(
     """Return the separator, line and cells of the header."""
     wanted = [{column_key(name) for name in names} for names in required]
     closest: tuple[list[Sequence[str]], list[str]] = (list(required), [])
-    top = itertools.islice(io.StringIO(text[:MB], newline=""), _HEADER_WITHIN_LINES)
+    top = itertools.islice(lines_of(path, text[:MB]), _HEADER_WITHIN_LINES)
     for line, content in enumerate(top, 1):
         for separator in _SEPARATORS:
-            _, cells = next(_records(path, [content], separator, line - 1))
-            keys = set(map(column_key, cells))
+            cells = [_unguarded(cell.strip()) for cell in split_line(content, separator)]
+            keys = set(map(column_key, set(cells)))
             missing = [
                 names for names, any_of in zip(required, wanted, strict=True) if not keys & any_of
             ]
             if not missing:
-                while not cells[-1]:
-                    cells.pop()
                 return separator, line, cells
             if len(missing) < len(closest[0]):
                 closest = missing, cells
@@ -174,9 +193,11 @@ def _find_header(
     if not cells:
         needed = ", ".join(names[0] for names in required)
         raise InputError(f"{path}: no header found; it needs the columns {needed}.")
-    raise InputError(
-        f"{path}: the header has no column {' or '.join(map(repr, missing[0]))}; add it."
-    )
+    unused = [cell for cell in cells if not any(column_key(cell) in keys for keys in wanted)]
+    near = next(filter(None, (nearest_name(name, unused, 0.7) for name in missing[0])), None)
+    way_out = "add it." if near is None else f"add it, or rename {near!r} if that is the one."
+    names = " or ".join(map(repr, missing[0]))
+    raise InputError(f"{path}: the header has no column {names}; {way_out}")
 
 
 def _unguarded(cell: str) -> str:

@@ -10,6 +10,7 @@ from partopt.problem.errors import (
     check_number,
     check_positive,
     unknown_name,
+    use_plain_numbers,
 )
 
 MAX_SERVERS = 1024
@@ -31,6 +32,7 @@ class Server:
     name: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
+        use_plain_numbers(self)
         check_positive("a server's speed", self.speed)
         check_positive("the EPC (MB)", self.epc_mb)
 
@@ -55,6 +57,7 @@ class Link:
     rtt_ms: float = 5.0
 
     def __post_init__(self) -> None:
+        use_plain_numbers(self)
         check_positive("the bandwidth (Mbps)", self.bandwidth_mbps)
         check_number("the RTT (ms)", self.rtt_ms)
 
@@ -109,9 +112,10 @@ class Cluster:
             )
 
         groups: list[list[int]] = []
-        alike: dict[Server, list[list[int]]] = {}
+        alike: dict[tuple[Server, int], list[list[int]]] = {}
         for index, server in enumerate(self.servers):
-            peers = alike.setdefault(server, [])
+            # Twins have the same links in some order, which spares most of the comparisons.
+            peers = alike.setdefault((server, sum(map(hash, special[index].values()))), [])
             group = next((group for group in peers if twins(group[0], index)), None)
             if group is None:
                 peers.append(group := [])

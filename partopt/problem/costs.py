@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
-from partopt.problem.errors import check_number, check_positive, unknown_name
+from partopt.problem.errors import check_number, check_positive, unknown_name, use_plain_numbers
 from partopt.problem.graph import MB, Layer
 
 Switch = Literal["never", "always", "overflow"]
@@ -37,6 +37,7 @@ class Costs:
     tls_ms: float = 10.0
 
     def __post_init__(self) -> None:
+        use_plain_numbers(self)
         if self.switch not in get_args(Switch):
             raise unknown_name("switch rule", self.switch, get_args(Switch))
         for name in (field.name for field in fields(self) if field.name != "switch"):

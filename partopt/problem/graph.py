@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
 
-from partopt.problem.errors import InputError, check_number, unknown_name
+from partopt.problem.errors import LARGEST_NUMBER, InputError, check_number, unknown_name
 
 MB = 2**20
 MAX_LAYERS = 200_000
+MAX_EDGES = 2_000_000
 
 Kind = Literal["conv", "linear", "other"]
 
@@ -193,21 +194,37 @@ def check_layer_count(count: int) -> None:
         raise InputError(f"the model has more than {MAX_LAYERS:,} layers, which is the limit.")
 
 
+def check_edge_count(count: int) -> None:
+    """Refuse a model past the stated limit."""
+    if count > MAX_EDGES:
+        raise InputError(f"the model has more than {MAX_EDGES:,} edges, which is the limit.")
+
+
+def _is_quantity(value: object) -> bool:
+    """A quick test, which spares composing the message of `check_number` for every number."""
+    return (type(value) is float or type(value) is int) and 0 <= value <= LARGEST_NUMBER
+
+
 def _check_rows(layers: Sequence[Layer], tensors: Sequence[Tensor]) -> None:
     if not layers:
         raise InputError("the model has no layers.")
     check_layer_count(len(layers))
+    check_edge_count(sum(len(tensor.consumers) for tensor in tensors))
     seen: set[str] = set()
     for layer in layers:
+        if not isinstance(layer.name, str):
+            raise InputError(f"a layer's name must be text, not {layer.name!r}.")
         if layer.name in seen:
             raise InputError(f"two layers are named {layer.name!r}; rename one.")
         seen.add(layer.name)
         for quantity in ("work_ms", "weight_bytes", "activation_bytes"):
-            check_number(f"{quantity} of layer {layer.name!r}", getattr(layer, quantity))
+            if not _is_quantity(value := getattr(layer, quantity)):
+                check_number(f"{quantity} of layer {layer.name!r}", value)
     for tensor in tensors:
         if not all(0 <= end < len(layers) for end in (tensor.producer, *tensor.consumers)):
             raise InputError(f"{tensor} names a layer outside 0 to {len(layers) - 1}.")
-        check_number(f"the output of layer {layers[tensor.producer].name!r}", tensor.size_bytes)
+        if not _is_quantity(size_bytes := tensor.size_bytes):
+            check_number(f"the output of layer {layers[tensor.producer].name!r}", size_bytes)
 
 
 def _canonical_order(layers: Sequence[Layer], tensors: Sequence[Tensor]) -> list[int]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from partopt.problem.cluster import MAX_SERVERS, Cluster
 from partopt.problem.costs import Costs
-from partopt.problem.errors import InputError, check_count
+from partopt.problem.errors import InputError, check_count, use_plain_numbers
 from partopt.problem.graph import Graph
 from partopt.problem.splitting import shard_name
 
@@ -21,6 +21,7 @@ class Problem:
     cold_start: bool = False
 
     def __post_init__(self) -> None:
+        use_plain_numbers(self)
         check_count("--max-split", self.max_degree, 1, MAX_SERVERS)
         if self.max_degree > 1:
             self._refuse_shard_names()
@@ -37,9 +38,10 @@ class Problem:
     def _refuse_shard_names(self) -> None:
         position = self.graph.position
         for name in (name for name in position if "#" in name):
-            owner = name.rpartition("#")[0]
+            owner, _, digits = name.rpartition("#")
             shards = len(self.degrees(position[owner])) if owner in position else 1
-            if shards > 1 and name in {shard_name(owner, index) for index in range(shards)}:
+            index = int(digits) if digits.isdecimal() and len(digits) < 9 else shards
+            if shards > 1 and index < shards and name == shard_name(owner, index):
                 raise InputError(
                     f"layer {name!r} has the name of a shard of {owner!r};"
                     " rename it, or use --max-split 1."

@@ -18,7 +18,7 @@ def check_splits(problem: Problem, plan: Plan) -> None:
             raise InvalidPlanError(
                 f"layer {name!r} is split, but only conv and linear layers can be."
             )
-        if not 2 <= degree <= problem.max_degree:
+        if not hasattr(degree, "__index__") or not 2 <= degree <= problem.max_degree:
             raise InvalidPlanError(
                 f"layer {name!r} is split {degree} ways, but a split has at least 2 shards"
                 f" and at most max_split, which is {problem.max_degree}."
@@ -28,12 +28,13 @@ def check_splits(problem: Problem, plan: Plan) -> None:
 def locate(problem: Problem, plan: Plan, expanded: Graph) -> list[int]:
     """Return the partition of each layer of the expanded graph, if the plan can run."""
     home = [-1] * len(expanded)
+    servers = range(len(problem.cluster))
     for index, partition in enumerate(plan.partitions):
         if not partition.layers:
             raise InvalidPlanError(f"partition {index} holds no layer.")
-        if not 0 <= partition.server < len(problem.cluster):
+        if not hasattr(partition.server, "__index__") or partition.server not in servers:
             raise InvalidPlanError(
-                f"partition {index} is on server {partition.server},"
+                f"partition {index} is on server {partition.server!r},"
                 f" but the servers are 0 to {len(problem.cluster) - 1}."
             )
         if partition.weights not in ("resident", "streamed"):
