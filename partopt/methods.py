@@ -34,11 +34,13 @@ def solve(
     threads: int | None = None,
     warm_starts: Iterable[Plan] = (),
     progress: Progress | None = None,
+    target_ms: float | None = None,
 ) -> Result:
     """Run a solver or a heuristic by name, or your own function from a problem to a plan.
 
     A solver starts from the best of the heuristics' plans and `warm_starts`. At the time limit
-    or on Ctrl-C it returns its best plan and a true bound.
+    or on Ctrl-C it returns its best plan and a true bound. It also returns as soon as a plan
+    meets `target_ms` or a bound rules that out.
     """
     check_positive("--time-limit", time_limit_s)
     check_count("--seed", seed, 0, 2**31 - 1)
@@ -48,7 +50,7 @@ def solve(
     if isinstance(method, str) and method in SOLVERS:
         whole = Partition(tuple(problem.graph.position), 0, "streamed")
         deadline = started + time_limit_s
-        incumbent = Incumbent(problem, Plan((whole,)), deadline, seed, threads, progress)
+        incumbent = Incumbent(problem, Plan((whole,)), deadline, seed, threads, progress, target_ms)
         for plan in warm_starts:
             incumbent.offer(plan)
         interrupted = _supervise(incumbent, method)

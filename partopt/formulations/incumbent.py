@@ -31,6 +31,7 @@ class Incumbent:
         seed: int = 0,
         threads: int = 1,
         progress: Progress | None = None,
+        target_ms: float | None = None,
     ) -> None:
         self.problem = problem
         self.seed = seed
@@ -40,6 +41,7 @@ class Incumbent:
         self.argument = "none"
         self._deadline = deadline
         self._progress = progress
+        self._target_ms = target_ms
         self._stopped = False
         self._brakes: list[Callable[[], object]] = []
         self._lock = threading.RLock()
@@ -56,8 +58,8 @@ class Incumbent:
 
     @property
     def done(self) -> bool:
-        """Whether plan and bound have met, time is up, or the user has interrupted."""
-        return self._stopped or not self.remaining_s or is_proven(self.latency_ms, self.bound_ms)
+        """Whether plan and bound settle the question, time is up, or the user has interrupted."""
+        return self._stopped or not self.remaining_s or self._settled()
 
     def offer(self, plan: Plan) -> float:
         """Keep `plan` if it is the best so far, and return the evaluator's latency for it."""
@@ -102,5 +104,17 @@ class Incumbent:
         self.bound_ms = min(self.bound_ms, self.latency_ms)
         if self._progress is not None and not self._stopped:
             self._progress(self.latency_ms, self.bound_ms)
-        if is_proven(self.latency_ms, self.bound_ms):
+        if self._settled():
             self.stop()
+
+    def _settled(self) -> bool:
+        target_ms = self._target_ms
+        return is_proven(self.latency_ms, self.bound_ms) or (
+            target_ms is not None
+            and (self.latency_ms <= target_ms or rules_out(self.bound_ms, target_ms))
+        )
+
+
+def rules_out(bound_ms: float, target_ms: float) -> bool:
+    """Return whether a bound proves, beyond rounding, that no plan meets a target."""
+    return bound_ms > target_ms * (1 + _ROUNDING)
