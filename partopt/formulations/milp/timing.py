@@ -13,7 +13,7 @@ from partopt.formulations.milp.program import Expression, total
 
 
 class Timing:
-    """A node runs from `start` to `finish`, inside a partition that runs from `opens` to `closes`."""
+    """A node runs from `start` to `finish`, and its partition from `opens` to `closes`."""
 
     def __init__(self, placement: Placement, parts: Partitions, memory: Memory) -> None:
         self._placement, self._parts, self._memory = placement, parts, memory
@@ -83,7 +83,7 @@ class Timing:
         return costs.swap_ms(min(sizes_mb, default=0.0), 0.0, overflows=False)
 
     def _keep_partitions_atomic(self) -> None:
-        """(M15) The nodes of a partition run after it opens and is entered, and before it closes."""
+        """(M15) Nodes run after their partition opens and is entered, and before it closes."""
         program = self._program
         for i in range(len(self._nodes)):
             program.require("M15", self._start[i] - self._opens[i] - self._costs.entry_ms)
