@@ -10,13 +10,10 @@ from onnx import NodeProto, TypeProto, helper, numpy_helper
 
 from partopt.datasets.networks import protos
 from partopt.datasets.networks.network import Network
-from partopt.datasets.networks.protos import Array, operator, reads
+from partopt.datasets.networks.protos import SMALL_ELEMENTS, Array, operator, reads
 from partopt.datasets.networks.runtime import Session
 from partopt.datasets.networks.writing import small_model
 from partopt.problem.errors import InputError
-
-_SMALL = 256  # Elements: enough for any shape, axes or pads.
-_RANDOM = ("Random", "Multinomial", "Bernoulli")
 
 
 def fold(network: Network, nodes: Sequence[NodeProto]) -> None:
@@ -80,9 +77,7 @@ class _Folder:
 
     def _take_constant(self, node: NodeProto) -> bool:
         network = self.network
-        if not all(map(network.is_constant, reads(node))) or any(
-            inner.op_type.startswith(_RANDOM) for inner in protos.nested(node)
-        ):
+        if not all(map(network.is_constant, reads(node))) or protos.is_random(node):
             return False
         outputs = [name for name in node.output if name]
         if operator(node) == "Identity" and set(node.input) & network.constants.keys():
@@ -97,8 +92,7 @@ class _Folder:
         values = self._evaluate(node)
         for name, value in values.items():
             self._keep(name, value)
-        if reads(node):  # A bare Constant's key would hold its weights a second time.
-            self.seen[key] = outputs
+        self.seen[key] = outputs
         return bool(values)
 
     def _share(self, name: str, earlier: str) -> None:
@@ -109,7 +103,7 @@ class _Folder:
             self.readers[earlier] += self.readers[name]
 
     def _keep(self, name: str, value: Array) -> None:
-        if name not in self.named and value.dtype == np.int64 and value.size <= _SMALL:
+        if name not in self.named and value.dtype == np.int64 and value.size <= SMALL_ELEMENTS:
             # Equal shapes under one name let the blocks of a transformer share their arithmetic.
             earlier = self.seen.setdefault(repr(value.shape).encode() + value.tobytes(), [name])
             if earlier[0] in self.network.constants:
@@ -146,7 +140,7 @@ class _Folder:
         data = {
             name: numpy_helper.from_array(network.constants[name], name)
             for name in read
-            if name in network.constants and network.constants[name].size <= _SMALL
+            if name in network.constants and network.constants[name].size <= SMALL_ELEMENTS
         }
         try:
             types = onnx.shape_inference.infer_node_outputs(

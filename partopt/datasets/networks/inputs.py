@@ -91,7 +91,7 @@ def _resolve(
             _bind(name, dims, given[name], bound)
     shapes = {}
     for name, dims in declared.items():
-        filled = given.get(name) or [bound.get(d, d) for d in (["?"] if dims is None else dims)]
+        filled = [bound.get(dim, dim) for dim in given.get(name, ["?"] if dims is None else dims)]
         shapes[name] = [size for size in filled if isinstance(size, int)]
         if len(shapes[name]) < len(filled):
             shown = "any shape" if dims is None else f"the shape [{', '.join(map(str, filled))}]"

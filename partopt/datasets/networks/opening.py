@@ -25,14 +25,15 @@ def open_network(
 ) -> Network:
     """Read a model and fix its input shapes, from `shape` or the arrays in the file `inputs`."""
     with blaming(model):
-        source, weights, files = read_model(Path(model))
-        declared = [entry for entry in source.graph.input if entry.name not in weights]
-        nodes = running_order(source, {*weights, *(entry.name for entry in declared)})
+        source = read_model(Path(model))
+        stored, weights = source.model, source.weights
+        declared = [entry for entry in stored.graph.input if entry.name not in weights]
+        nodes = running_order(stored, {*weights, *(entry.name for entry in declared)})
         network = Network(
-            files,
-            ModelProto(ir_version=source.ir_version, opset_import=source.opset_import),
+            list(dict.fromkeys(source.files)),
+            ModelProto(ir_version=stored.ir_version, opset_import=stored.opset_import),
             sample_inputs(declared, shape, inputs),
-            list(dict.fromkeys(entry.name for entry in source.graph.output)),
+            list(dict.fromkeys(entry.name for entry in stored.graph.output)),
             weights,
         )
         fold(network, nodes)

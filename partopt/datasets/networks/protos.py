@@ -11,6 +11,7 @@ from onnx import GraphProto, NodeProto, TypeProto, helper
 
 Array = NDArray[Any]
 
+SMALL_ELEMENTS = 256  # Enough for any shape, axes or pads.
 _PACKED_BITS = {"int4": 4, "uint4": 4, "float4_e2m1fn": 4, "int2": 2, "uint2": 2}
 
 
@@ -36,6 +37,12 @@ def nested(node: NodeProto) -> Iterator[NodeProto]:
     for graph in subgraphs(node):
         for inner in graph.node:
             yield from nested(inner)
+
+
+def is_random(node: NodeProto) -> bool:
+    """Return whether a node draws random numbers."""
+    drawing = ("Random", "Multinomial", "Bernoulli")
+    return any(inner.op_type.startswith(drawing) for inner in nested(node))
 
 
 def captured(node: NodeProto) -> list[str]:

@@ -15,10 +15,12 @@ from partopt.datasets.networks.matching import match_plan
 from partopt.datasets.networks.network import Network
 from partopt.datasets.networks.opening import open_network
 from partopt.datasets.networks.pieces import cut
+from partopt.datasets.networks.protos import is_random
 from partopt.datasets.networks.runtime import Session
 from partopt.datasets.networks.verifying import compare, run_pieces
 from partopt.datasets.networks.writing import write_model
 from partopt.datasets.results import StoredPlan, read_plan
+from partopt.problem.errors import InputError
 from partopt.problem.plan import Plan
 
 _ROUNDING = 1e-4
@@ -42,6 +44,11 @@ def split_onnx(
     stored = StoredPlan(plan, {}, {}) if isinstance(plan, Plan) else read_plan(plan)
     plan_file = None if isinstance(plan, Plan) else plan
     network = open_network(model, shape, inputs)
+    if verify and (drawing := next(filter(is_random, network.nodes), None)):
+        raise InputError(
+            f"{model}: layer {drawing.name!r} draws random numbers, so no two runs can be compared;"
+            " leave out --verify, or export the noise as an input."
+        )
     rows = layer_rows(network)
     with blaming(plan_file or model):
         schedule = match_plan(layer_graph(rows, Path(model).stem), stored)

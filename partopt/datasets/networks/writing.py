@@ -1,13 +1,13 @@
 """Making a model of some of a network's nodes, without copying the weights in memory."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, numpy_helper
 
+from partopt.datasets.networks.framing import frame
 from partopt.datasets.networks.network import Network
 from partopt.datasets.networks.protos import Array, is_plain, reads, rewired, type_of
 from partopt.datasets.networks.runtime import Values
@@ -71,10 +71,7 @@ def small_model(
 def write_model(
     path: Path, network: Network, nodes: Iterable[NodeProto], outputs: Sequence[str]
 ) -> None:
-    """Write a model of these nodes. Past 2 GB, its weights go to `PATH.data`.
-
-    `onnx.save` would hold them three times over, so they are streamed into their fields instead.
-    """
+    """Write a model of these nodes. Past 2 GB, its weights go to `PATH.data`."""
     graph, constants = outline(network, nodes, outputs)
     bulky = [(_described(name, a), a) for name, a in constants.items() if _is_bulky(a)]
     rest = [numpy_helper.from_array(a, name) for name, a in constants.items() if not _is_bulky(a)]
@@ -86,7 +83,7 @@ def write_model(
     size = len(body) + sum(map(len, openings)) + sum(array.nbytes for _, array in bulky)
     with path.open("wb") as file:
         file.write(_header(network).SerializeToString())
-        file.write(_field(ModelProto.GRAPH_FIELD_NUMBER, size) + body)
+        file.write(frame(ModelProto.GRAPH_FIELD_NUMBER, size) + body)
         for opening, (_, array) in zip(openings, bulky, strict=True):
             file.write(opening)
             _write_array(file, array)
@@ -116,25 +113,13 @@ def _write_beside(path: Path, weights: Sequence[tuple[TensorProto, Array]]) -> b
             for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
             _write_array(file, array)
-    return GraphProto(initializer=[tensor for tensor, _ in weights]).SerializeToString()
+    return bytes(GraphProto(initializer=[tensor for tensor, _ in weights]).SerializeToString())
 
 
 def _opening(tensor: TensorProto, size: int) -> bytes:
     """Return all of an initializer's encoding that comes before its `size` bytes of data."""
-    head = tensor.SerializeToString() + _field(TensorProto.RAW_DATA_FIELD_NUMBER, size)
-    return _field(GraphProto.INITIALIZER_FIELD_NUMBER, len(head) + size) + head
-
-
-def _field(number: int, size: int) -> bytes:
-    """Return the tag and length that open a field in Protocol Buffers' encoding."""
-    return bytes(itertools.chain(_varint(number << 3 | 2), _varint(size)))
-
-
-def _varint(value: int) -> Iterator[int]:
-    while value >= 0x80:
-        yield value & 0x7F | 0x80
-        value >>= 7
-    yield value
+    head = bytes(tensor.SerializeToString()) + frame(TensorProto.RAW_DATA_FIELD_NUMBER, size)
+    return frame(GraphProto.INITIALIZER_FIELD_NUMBER, len(head) + size) + head
 
 
 def _write_array(file: BinaryIO, array: Array) -> None:
