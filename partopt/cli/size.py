@@ -89,9 +89,8 @@ def _print(answer: Sizing, unequal: bool) -> None:
         print()
         if unequal and answer.resource == "servers":
             print(f"Servers taken, counting from 0: {', '.join(map(str, answer.servers or ()))}.")
-        print(
-            f"With {amount(answer.amount)}, a plan of {ms(answer.result.latency_ms)} ms meets {deadline}."
-        )
+        latency = ms(answer.result.latency_ms)
+        print(f"With {amount(answer.amount)}, a plan of {latency} ms meets {deadline}.")
         if answer.status == "least":
             print(f"That is the least. {short or 'Nothing smaller is considered.'}")
         else:

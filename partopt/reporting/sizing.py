@@ -217,18 +217,18 @@ class _Search:
             self._refuted.add(step)
 
     def _solve(self, key: object, problem: Problem, target_ms: float) -> Result:
-        """Solve, unless that was done before and either ended by itself or had as long."""
+        """Solve, unless that was done before and a longer solve is not due."""
         earlier, allowed_s = self._solves.get(key, (None, 0.0))
         if earlier is not None and allowed_s >= self._seconds:
             return earlier
-        if (seconds := min(self._seconds, self._remaining_s())) < 1e-3:
+        if (remaining_s := self._remaining_s()) < 1e-3:
             raise _OutOfTimeError
         plans = [] if earlier is None else [earlier.plan]
         if self._found is not None and self._resource != "servers":
             plans.append(self._found[0].plan)
-        result = self._attempt(problem, target_ms, seconds, plans)
+        result = self._attempt(problem, target_ms, min(self._seconds, remaining_s), plans)
         settled = result.latency_ms <= target_ms or _fails(result, target_ms)
-        timed_out = not settled and result.status != "optimal" and result.runtime_s >= seconds
+        timed_out = not settled and result.status != "optimal" and self._seconds < remaining_s
         self._timed_out |= timed_out
         self._solves[key] = result, self._seconds if timed_out else float("inf")
         return result
