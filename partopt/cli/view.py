@@ -17,6 +17,7 @@ from partopt.problem.result import Result
 from partopt.reporting.comparison import Comparison
 from partopt.reporting.entrants import Entrant, check_plan_files
 from partopt.reporting.view.annotated import check_has_profile, write_annotated_profile
+from partopt.reporting.view.figure import check_panels, write_timeline
 from partopt.reporting.view.page import write_page
 from partopt.reporting.view.stored import stored_results
 from partopt.reporting.view.subjects import grouped
@@ -107,8 +108,6 @@ def _check_room(
 ) -> None:
     """Refuse, before any solve, a format that cannot hold what was asked for."""
     if kind == "timeline":
-        from partopt.reporting.view.figure import check_panels
-
         check_panels(plans)
     elif kind == "profile":
         if len(problems) > 1:
@@ -153,8 +152,6 @@ def _write(path: str, subjects: Sequence[Graph | Comparison]) -> str:
         write_page(path, *subjects)
         return counted(len(subjects), "model") + (f", {plans}" if comparisons else "")
     if _format(path) == "timeline":
-        from partopt.reporting.view.figure import write_timeline
-
         write_timeline(path, *comparisons)
         return plans
     best = comparisons[0].best

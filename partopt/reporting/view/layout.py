@@ -26,6 +26,8 @@ class Layout:
 
     x: list[int]
     y: list[int]
+    row: list[int]
+    """Which of the snaking rows the layer is in."""
     box_px: int
     """The width of every layer's box."""
     sections: list[range]
@@ -37,7 +39,8 @@ def lay_out(graph: Graph) -> Layout:
     box_px = _box_px(graph)
     sections = _sections(graph)
     points = [point for run in sections for point in _place(graph, run, box_px + _COLUMN_GAP_PX)]
-    return Layout([x for x, _ in points], [y for _, y in points], box_px, sections)
+    x, y, row = map(list, zip(*points, strict=True))
+    return Layout(x, y, row, box_px, sections)
 
 
 def _box_px(graph: Graph) -> int:
@@ -60,7 +63,7 @@ def _sections(graph: Graph) -> list[range]:
     return [range(a, b) for a, b in itertools.pairwise([*starts, len(graph)])]
 
 
-def _place(graph: Graph, section: range, pitch_px: int) -> list[tuple[int, int]]:
+def _place(graph: Graph, section: range, pitch_px: int) -> list[tuple[int, int, int]]:
     sources = {v: [u for u in graph.predecessors[v] if u in section] for v in section}
     tallest = max(32, round(math.sqrt(len(section) * pitch_px / _LINE_PX / _ASPECT)))
     columns = [
@@ -76,13 +79,13 @@ def _place(graph: Graph, section: range, pitch_px: int) -> list[tuple[int, int]]
 
     tops = [min(line[v] for v in column) for column in columns]
     bottoms = [max(line[v] for v in column) for column in columns]
-    points: dict[int, tuple[int, int]] = {}
+    points: dict[int, tuple[int, int, int]] = {}
     step, floor, heading = 0, 0.0, 1
-    for row in _rows(tops, bottoms, _crossings(columns, sources), pitch_px):
+    for turns, row in enumerate(_rows(tops, bottoms, _crossings(columns, sources), pitch_px)):
         top = min(tops[index] for index in row)
         for index in row:
             for v in columns[index]:
-                points[v] = step * pitch_px, round((floor + line[v] - top) * _LINE_PX)
+                points[v] = step * pitch_px, round((floor + line[v] - top) * _LINE_PX), turns
             step += heading
         floor += max(bottoms[index] for index in row) - top + _ROW_GAP_LINES
         heading = -heading

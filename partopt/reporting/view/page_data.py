@@ -64,6 +64,7 @@ def _graph_data(expanded: Graph, whole: Graph) -> dict[str, Any]:
         "sourceBytes": [list(map(round, sources.values())) for sources in expanded.predecessors],
         "x": layout.x,
         "y": layout.y,
+        "layoutRow": layout.row,
         "boxPx": layout.box_px,
         "sections": [[section.start, section.stop] for section in layout.sections],
     }

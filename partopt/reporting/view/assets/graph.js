@@ -2,7 +2,7 @@
 
 const BOX_HEIGHT = 22;
 const DOT = 22;
-const READABLE_SCALE = 0.45;
+const READABLE_SCALE = 0.36;
 const SETTLE_MS = 8000;
 const EDGE = "#8b96a5";
 
@@ -90,19 +90,22 @@ class GraphView {
     const positions = this.network.getPositions();
     const { layer } = this.page.selection;
     const own = this.edges.filter(({ from, to }) => from === layer || to === layer);
+    const { layoutRow } = this.graph;
     const distant = this.scale < 0.2;
     context.save();
     for (const [edges, colour, px] of [[this.edges, EDGE, distant ? 0.5 : 0.8], [own, INK, 1.6]]) {
       Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: px / Math.min(1, this.scale) });
-      for (const { from, to } of edges) this.drawEdge(context, positions[from], positions[to], !distant);
+      for (const { from, to } of edges) {
+        this.drawEdge(context, positions[from], positions[to], layoutRow[from] === layoutRow[to], !distant);
+      }
     }
     context.restore();
   }
 
-  drawEdge(context, from, to, pointed) {
+  drawEdge(context, from, to, sameRow, pointed) {
     const { width, height } = this.box;
     const [dx, dy] = [to.x - from.x, to.y - from.y];
-    const [ux, uy] = Math.abs(dx) > width ? [Math.sign(dx), 0] : [0, Math.sign(dy)];
+    const [ux, uy] = sameRow && Math.abs(dx) > width ? [Math.sign(dx), 0] : [0, Math.sign(dy)];
     const [x0, y0] = [from.x + (ux * width) / 2, from.y + (uy * height) / 2];
     const [tipX, tipY] = [to.x - (ux * width) / 2, to.y - (uy * height) / 2];
     const [x1, y1] = [tipX - 7 * ux, tipY - 7 * uy];
@@ -143,7 +146,7 @@ class GraphView {
   drawLayer({ ctx, id, x, y }) {
     const { width, height } = this.box;
     const drawNode = () => {
-      const { colouring, marked, selection } = this.page;
+      const { colouring, marked } = this.page;
       const colour = colouring.colours[id];
       const faded = marked && !marked.has(id);
       ctx.fillStyle = faded ? pale(colour) : colour;
@@ -156,12 +159,15 @@ class GraphView {
       ctx.roundRect(x - (grown * width) / 2, y - (grown * height) / 2, grown * width, grown * height, this.physics ? grown * DOT : 5);
       ctx.fill();
       if (this.scale < READABLE_SCALE) return;
-      ctx.font = `${id === selection.layer ? "bold " : ""}12px ${FONT}`;
+      // From further off, less of the name is shown, in larger type.
+      const size = this.scale < 0.5 ? 19 : this.scale < 0.66 ? 15 : 12;
+      ctx.font = `${size}px ${FONT}`;
       ctx.textAlign = "center";
       ctx.textBaseline = "middle";
       ctx.fillStyle = faded ? MUTED : this.physics ? INK : inkOn(colour);
-      if (!this.labels.has(id)) this.labels.set(id, fitted(ctx, this.graph.name[id], this.graph.boxPx - 10));
-      ctx.fillText(this.labels.get(id), x, y + (this.physics ? DOT : 1), this.graph.boxPx - 6);
+      const key = `${id} ${size}`;
+      if (!this.labels.has(key)) this.labels.set(key, fitted(ctx, this.graph.name[id], this.graph.boxPx - 10));
+      ctx.fillText(this.labels.get(key), x, y + (this.physics ? DOT : 1));
     };
     return { drawNode: this.loaded ? drawNode : null, nodeDimensions: { width, height } };
   }
