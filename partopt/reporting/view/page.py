@@ -11,7 +11,7 @@ from partopt.reporting.view.page_data import model_data
 from partopt.reporting.view.subjects import Subject, grouped
 from partopt.version import __version__
 
-_SCRIPTS = ("text", "models", "colours", "figures", "graph", "timeline", "tables", "main")
+_SCRIPTS = ("text", "models", "colours", "figures", "edges", "graph", "timeline", "tables", "main")
 
 
 def render_page(*subjects: Subject) -> str:

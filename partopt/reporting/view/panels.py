@@ -1,6 +1,7 @@
 """Drawing the printed timeline with Matplotlib, a panel to a plan."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -113,7 +114,7 @@ def _draw_times(
     if schedule.setup_ms:
         end_ms = schedule.latency_ms
         bars["start-up"] += [(end_ms - schedule.setup_ms, end_ms, lane) for lane in row.values()]
-    thin_ms = axes.get_xlim()[1] / 250
+    thin_ms = axes.get_xlim()[1] / 250 if len(row) <= 2 * _MOST_LANES else math.inf
     for kind, spans in bars.items():
         boxes = [
             [(start, y - _HALF), (end, y - _HALF), (end, y + _HALF), (start, y + _HALF)]

@@ -2,8 +2,18 @@
 
 // Okabe and Ito's colours first, then Tol's; neighbours differ in lightness as well as hue.
 const PALETTE = [
-  "#0072b2", "#e69f00", "#007a5a", "#8fcdf0", "#b84a00", "#f0e442",
-  "#882255", "#7fcfbf", "#332288", "#e3a3c6", "#6b6b22", "#bbbbbb",
+  "#0072b2",
+  "#e69f00",
+  "#007a5a",
+  "#8fcdf0",
+  "#b84a00",
+  "#f0e442",
+  "#882255",
+  "#7fcfbf",
+  "#332288",
+  "#e3a3c6",
+  "#6b6b22",
+  "#bbbbbb",
 ];
 const VIRIDIS = ["#fde725", "#7ad151", "#22a884", "#2a788e", "#414487", "#440154"];
 const BLANK = "#e3e7ec";
@@ -19,7 +29,9 @@ function inkOn(colour) {
 
 function mixed(from, to, fraction) {
   const ends = channels(to);
-  const values = channels(from).map((value, index) => Math.round(value + (ends[index] - value) * fraction));
+  const values = channels(from).map((value, index) =>
+    Math.round(value + (ends[index] - value) * fraction),
+  );
   return `#${values.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
 }
 
@@ -41,7 +53,11 @@ function byCategory(labels, colourOf = (_, order) => cycled(order)) {
     }
     keys.get(label).layers.push(layer);
   });
-  return { colours: labels.map((label) => keys.get(label).colour), labels, keys: [...keys.values()] };
+  return {
+    colours: labels.map((label) => keys.get(label).colour),
+    labels,
+    keys: [...keys.values()],
+  };
 }
 
 /** Colour by amount, on a logarithmic scale where the values span more than a factor of 100. */
@@ -60,9 +76,13 @@ function byAmount(values, format) {
 
 function byColumn(header, cells) {
   const values = cells.map((cell) => (cell === "" ? NaN : Number(cell.replace(",", "."))));
-  const numeric = values.some(Number.isFinite) && values.every((v, i) => Number.isFinite(v) || !cells[i]);
+  const numeric =
+    values.some(Number.isFinite) && values.every((v, i) => Number.isFinite(v) || !cells[i]);
   const identifies = /(^|[ _])(id|server|group)$/i.test(header);
-  return { ...(numeric && !identifies ? byAmount(values, number) : byCategory(cells)), labels: cells };
+  return {
+    ...(numeric && !identifies ? byAmount(values, number) : byCategory(cells)),
+    labels: cells,
+  };
 }
 
 /** Return the colourings on offer, by heading and name. Each is worked out only when chosen. */
@@ -70,16 +90,48 @@ function colourings(model, graph, plan) {
   const each = (figure) => plan.home.map(figure);
   const serverOf = (layer) => plan.runs.server[plan.home[layer]];
   const either = (test, yes, no, colour) =>
-    byCategory(each((p) => (test(p) ? yes : no)), (layer) => (test(plan.home[layer]) ? colour : "#8fcdf0"));
+    byCategory(
+      each((p) => (test(p) ? yes : no)),
+      (layer) => (test(plan.home[layer]) ? colour : "#8fcdf0"),
+    );
   return {
-    Plan: plan ? [
-      ["partition", () => byCategory(each((p) => `P${p}`), (layer) => cycled(plan.home[layer]))],
-      ["server", () => byCategory(each((p) => laneOf(plan, p).label), (layer) => cycled(serverOf(layer)))],
-      ["critical path", () => either((p) => plan.critical.has(p), "on the critical path", "off it", "#b84a00")],
-      ["weight mode", () => either((p) => plan.runs.streamed[p], "streamed", "resident", "#007a5a")],
-      ["paging penalty", () => byAmount(each((p) => plan.runs.penalty[p]), (value) => `×${number(value)}`)],
-      ["time in the plan", () => byAmount(plan.layerMs, ms)],
-    ] : [],
+    Plan: plan
+      ? [
+          [
+            "partition",
+            () =>
+              byCategory(
+                each((p) => `P${p}`),
+                (layer) => cycled(plan.home[layer]),
+              ),
+          ],
+          [
+            "server",
+            () =>
+              byCategory(
+                each((p) => laneOf(plan, p).label),
+                (layer) => cycled(serverOf(layer)),
+              ),
+          ],
+          [
+            "critical path",
+            () => either((p) => plan.critical.has(p), "on the critical path", "off it", "#b84a00"),
+          ],
+          [
+            "weight mode",
+            () => either((p) => plan.runs.streamed[p], "streamed", "resident", "#007a5a"),
+          ],
+          [
+            "paging penalty",
+            () =>
+              byAmount(
+                each((p) => plan.runs.penalty[p]),
+                (value) => `×${number(value)}`,
+              ),
+          ],
+          ["time in the plan", () => byAmount(plan.layerMs, ms)],
+        ]
+      : [],
     Layer: [
       ["type", () => byCategory(graph.type)],
       ["work", () => byAmount(graph.workMs, ms)],
@@ -87,12 +139,18 @@ function colourings(model, graph, plan) {
       ["activation", () => byAmount(graph.activationBytes, bytes)],
       ["output", () => byAmount(graph.outputBytes, bytes)],
     ],
-    Profile: model.columns.map(([header, cells]) => [header, () => byColumn(header, cellsOf(graph, cells))]),
+    Profile: model.columns.map(([header, cells]) => [
+      header,
+      () => byColumn(header, cellsOf(graph, cells)),
+    ]),
   };
 }
 
 function defaultColouring(graph, plan) {
-  if (plan) return plan.members.length > 4 * PALETTE.length && plan.lanes.size > 1 ? "Plan/server" : "Plan/partition";
+  if (plan)
+    return plan.members.length > 4 * PALETTE.length && plan.lanes.size > 1
+      ? "Plan/server"
+      : "Plan/partition";
   return graph.type.some(Boolean) ? "Layer/type" : "Layer/work";
 }
 
@@ -102,12 +160,23 @@ function legend({ keys, scale }, onKey) {
   if (scale) {
     const background = `linear-gradient(to right, ${VIRIDIS})`;
     const bar = element("span", { className: "ramp", style: { background } });
-    return [span("key", scale.least, bar, scale.most), span("hint", scale.logarithmic ? "logarithmic" : "")];
+    return [
+      span("key", scale.least, bar, scale.most),
+      span("hint", scale.logarithmic ? "logarithmic" : ""),
+    ];
   }
   const order = new Intl.Collator("en", { numeric: true });
   const shown = keys.slice(0, LEGEND_KEYS).sort((a, b) => order.compare(a.label, b.label));
   const buttons = shown.map((key) =>
-    element("button", { className: "key", onclick: () => onKey(key) }, swatch(key.colour), key.label.slice(0, 40)));
+    element(
+      "button",
+      { className: "key", onclick: () => onKey(key) },
+      swatch(key.colour),
+      key.label.slice(0, 40),
+    ),
+  );
   const more = keys.length - shown.length;
-  return more ? [...buttons, span("hint", `and ${WHOLE.format(more)} more; colours repeat`)] : buttons;
+  return more
+    ? [...buttons, span("hint", `and ${WHOLE.format(more)} more; colours repeat`)]
+    : buttons;
 }

@@ -3,8 +3,9 @@
 const LISTED = 200;
 
 function figureTable(rows) {
-  const lines = rows.filter(Boolean).map(([name, value]) =>
-    element("tr", {}, element("th", {}, name), element("td", {}, value)));
+  const lines = rows
+    .filter(Boolean)
+    .map(([name, value]) => element("tr", {}, element("th", {}, name), element("td", {}, value)));
   return element("table", {}, ...lines);
 }
 
@@ -32,7 +33,10 @@ function partitionFigures(plan, partition) {
     ["layers", WHOLE.format(plan.members[partition].length)],
     ["start", ms(startMs[partition])],
     ["duration", ms(endMs[partition] - startMs[partition])],
-    switchMs[partition] && [previous[partition] === null ? "cold load" : "switch before", ms(switchMs[partition])],
+    switchMs[partition] && [
+      previous[partition] === null ? "cold load" : "switch before",
+      ms(switchMs[partition]),
+    ],
     ["weights", streamed[partition] ? "streamed" : "resident"],
     ["memory", `${number(memoryMb[partition])} of ${mb(lane.epcMb)}`],
     ["paging penalty", penalty[partition] > 1 ? `×${number(penalty[partition])}` : "none"],
@@ -71,7 +75,8 @@ function listing(heading, items, rowOf) {
 function details(page) {
   const { model, graph, plan, selection } = page;
   const layerLink = (layer) => link(graph.name[layer], () => page.selectLayer(layer, true));
-  const partitionLink = (partition) => link(`P${partition}`, () => page.selectPartition(partition, true));
+  const partitionLink = (partition) =>
+    link(`P${partition}`, () => page.selectPartition(partition, true));
   const timeOf = (layer) => (plan ? plan.layerMs : graph.workMs)[layer];
   const timed = (layer) => [layerLink(layer), ms(timeOf(layer))];
   const { layer, partition, layers, title } = selection;
@@ -79,18 +84,36 @@ function details(page) {
   if (layer !== undefined) {
     const edge = (from, to) => bytes(graph.sourceBytes[to][graph.sources[to].indexOf(from)]);
     return [
-      ...layerFigures(graph, plan, layer, plan && ["select its partition", partitionLink(partition)]),
-      ...listing("Reads", graph.sources[layer], (source) => [layerLink(source), edge(source, layer)]),
-      ...listing("Read by", graph.readers[layer], (reader) => [layerLink(reader), edge(layer, reader)]),
-      ...listing("Row of the profile", model.columns, ([header, cells]) => [header, cells[graph.row[layer]]]),
+      ...layerFigures(
+        graph,
+        plan,
+        layer,
+        plan && ["select its partition", partitionLink(partition)],
+      ),
+      ...listing("Reads", graph.sources[layer], (source) => [
+        layerLink(source),
+        edge(source, layer),
+      ]),
+      ...listing("Read by", graph.readers[layer], (reader) => [
+        layerLink(reader),
+        edge(layer, reader),
+      ]),
+      ...listing("Row of the profile", model.columns, ([header, cells]) => [
+        header,
+        cells[graph.row[layer]],
+      ]),
     ];
   }
   if (partition !== undefined) {
-    const messages = (heading, here, there) => listing(
-      heading,
-      plan.transfers.filter((transfer) => transfer[here] === partition),
-      (t) => [partitionLink(t[there]), `${bytes(t.sizeBytes)}, ${ms(t.arrivalMs - plan.runs.endMs[t.sender])}`],
-    );
+    const messages = (heading, here, there) =>
+      listing(
+        heading,
+        plan.transfers.filter((transfer) => transfer[here] === partition),
+        (t) => [
+          partitionLink(t[there]),
+          `${bytes(t.sizeBytes)}, ${ms(t.arrivalMs - plan.runs.endMs[t.sender])}`,
+        ],
+      );
     return [
       ...partitionFigures(plan, partition),
       ...messages("Messages from", "receiver", "sender"),
@@ -98,22 +121,30 @@ function details(page) {
       ...listing("Layers", layers, timed),
     ];
   }
-  if (layers) return [element("h2", {}, title), ...listing(counted(layers.length, "layer"), layers, timed)];
+  if (layers)
+    return [element("h2", {}, title), ...listing(counted(layers.length, "layer"), layers, timed)];
 
   const total = (values) => values.reduce((sum, value) => sum + value, 0);
-  const slowest = range(0, graph.name.length).sort((a, b) => timeOf(b) - timeOf(a)).slice(0, 10);
+  const slowest = range(0, graph.name.length)
+    .sort((a, b) => timeOf(b) - timeOf(a))
+    .slice(0, 10);
   const summary = plan
     ? titled(`The plan of ${plan.method}`, [
-      ["partitions", WHOLE.format(plan.members.length)],
-      ["servers used", WHOLE.format(plan.lanes.size)],
-      ["split layers", WHOLE.format(plan.splits)],
-      ["network messages", WHOLE.format(plan.transfers.length)],
-    ])
+        ["partitions", WHOLE.format(plan.members.length)],
+        ["servers used", WHOLE.format(plan.lanes.size)],
+        ["split layers", WHOLE.format(plan.splits)],
+        ["network messages", WHOLE.format(plan.transfers.length)],
+      ])
     : titled("The network", [
-      ["work", ms(total(graph.workMs))],
-      ["weights", bytes(total(graph.weightBytes))],
-      ["edges", WHOLE.format(total(graph.sources.map((sources) => sources.length)))],
-    ]);
-  const hint = "Scroll to zoom, drag to pan or to move a layer. Click to select, double-click to go there.";
-  return [...summary, ...listing("Slowest layers", slowest, timed), element("p", { className: "hint" }, hint)];
+        ["work", ms(total(graph.workMs))],
+        ["weights", bytes(total(graph.weightBytes))],
+        ["edges", WHOLE.format(total(graph.sources.map((sources) => sources.length)))],
+      ]);
+  const hint =
+    "Scroll to zoom, drag to pan or to move a layer. Click to select, double-click to go there.";
+  return [
+    ...summary,
+    ...listing("Slowest layers", slowest, timed),
+    element("p", { className: "hint" }, hint),
+  ];
 }

@@ -1,40 +1,58 @@
 // The graph of layers, on vis-network. It holds one section of the graph at a time.
 
-const BOX_HEIGHT = 22;
 const DOT = 22;
 const READABLE_SCALE = 0.36;
 const SETTLE_MS = 8000;
-const EDGE = "#8b96a5";
 
 class GraphView {
   constructor(container, page) {
     this.page = page;
     this.physics = false;
-    this.network = new vis.Network(container, {}, {
-      layout: { improvedLayout: false, randomSeed: 0 },
-      nodes: { shape: "custom", ctxRenderer: (node) => this.drawLayer(node) },
-      edges: { chosen: false, smooth: false, color: EDGE, arrows: { to: { enabled: true, scaleFactor: 0.45 } } },
-      interaction: { selectConnectedEdges: false, zoomSpeed: 1.5 },
-      physics: {
-        enabled: false,
-        stabilization: false,
-        barnesHut: { theta: 0.9, gravitationalConstant: -4000, centralGravity: 0.05, springLength: 70, damping: 0.3 },
+    this.network = new vis.Network(
+      container,
+      {},
+      {
+        layout: { improvedLayout: false, randomSeed: 0 },
+        nodes: { shape: "custom", ctxRenderer: (node) => this.drawLayer(node) },
+        edges: {
+          chosen: false,
+          smooth: false,
+          width: 2,
+          color: EDGE,
+          arrows: { to: { enabled: true, scaleFactor: 0.45 } },
+        },
+        interaction: { selectConnectedEdges: false, zoomSpeed: 1.5 },
+        physics: {
+          enabled: false,
+          stabilization: false,
+          barnesHut: {
+            theta: 0.9,
+            gravitationalConstant: -4000,
+            centralGravity: 0.05,
+            springLength: 70,
+            damping: 0.3,
+          },
+        },
       },
-    });
+    );
     this.network.on("beforeDrawing", (context) => {
       this.scale = this.network.getScale();
-      if (this.loaded && !this.physics) this.drawEdges(context);
+      if (this.loaded && !this.physics)
+        this.edges.draw(context, this.network.getPositions(), this.scale, page.selection.layer);
     });
     this.network.on("afterDrawing", (context) => this.loaded && this.drawOverlay(context));
     this.network.on("click", ({ pointer }) => page.selectLayer(this.layerAt(pointer.DOM)));
     this.network.on("doubleClick", ({ pointer }) =>
-      this.move(pointer.canvas, Math.max(1, this.network.getScale())));
+      this.move(pointer.canvas, Math.max(1, this.network.getScale())),
+    );
     this.network.on("dragStart", () => this.takeOver());
     this.network.on("zoom", () => this.takeOver());
     this.network.on("resize", () => this.loaded && this.following && this.fit());
     container.addEventListener("pointerleave", () => showTip());
     container.addEventListener("pointermove", (event) => {
-      const layer = event.buttons ? undefined : this.layerAt({ x: event.offsetX, y: event.offsetY });
+      const layer = event.buttons
+        ? undefined
+        : this.layerAt({ x: event.offsetX, y: event.offsetY });
       container.style.cursor = layer === undefined ? "" : "pointer";
       showTip(layer !== undefined && page.layerTip(layer), event);
     });
@@ -63,11 +81,10 @@ class GraphView {
     const { graph, layers, physics } = this;
     const squeeze = physics ? Math.min(1, 150 / graph.boxPx) : 1;
     const nodes = layers.map((id) => ({ id, x: graph.x[id] * squeeze, y: graph.y[id] }));
-    this.edges = layers.flatMap((to) =>
-      graph.sources[to].filter((from) => from >= layers[0]).map((from) => ({ id: `${from}>${to}`, from, to })));
+    this.edges = new Edges(graph, layers);
     this.loaded = false; // The library draws while it still holds the old layers.
     this.network.setOptions({ physics: { enabled: physics } });
-    this.network.setData({ nodes, edges: physics ? this.edges : [] });
+    this.network.setData({ nodes, edges: physics ? this.edges.ends() : [] });
     this.loaded = true;
     this.fit();
     clearInterval(this.settling);
@@ -85,48 +102,10 @@ class GraphView {
     }, 500);
   }
 
-  /** The library joins centres, which would run edges through the wide boxes; these join sides. */
-  drawEdges(context) {
-    const positions = this.network.getPositions();
-    const { layer } = this.page.selection;
-    const own = this.edges.filter(({ from, to }) => from === layer || to === layer);
-    const { layoutRow } = this.graph;
-    const distant = this.scale < 0.2;
-    context.save();
-    for (const [edges, colour, px] of [[this.edges, EDGE, distant ? 0.5 : 0.8], [own, INK, 1.6]]) {
-      Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: px / Math.min(1, this.scale) });
-      for (const { from, to } of edges) {
-        this.drawEdge(context, positions[from], positions[to], layoutRow[from] === layoutRow[to], !distant);
-      }
-    }
-    context.restore();
-  }
-
-  drawEdge(context, from, to, sameRow, pointed) {
-    const { width, height } = this.box;
-    const [dx, dy] = [to.x - from.x, to.y - from.y];
-    const [ux, uy] = sameRow && Math.abs(dx) > width ? [Math.sign(dx), 0] : [0, Math.sign(dy)];
-    const [x0, y0] = [from.x + (ux * width) / 2, from.y + (uy * height) / 2];
-    const [tipX, tipY] = [to.x - (ux * width) / 2, to.y - (uy * height) / 2];
-    const [x1, y1] = [tipX - 7 * ux, tipY - 7 * uy];
-    const gap = Math.abs(x1 - x0);
-    const pull = ux ? Math.min(gap / 2, 60) : Math.abs(y1 - y0) / 2;
-    // An edge that skips columns arches, so that it does not hide behind the layers between.
-    const arch = ux && gap > width && Math.abs(dy) < 2 * height ? Math.min(65, 34 + gap / 60) : 0;
-    context.beginPath();
-    context.moveTo(x0, y0);
-    context.bezierCurveTo(x0 + ux * pull, y0 + uy * pull - arch, x1 - ux * pull, y1 - uy * pull - arch, x1, y1);
-    context.stroke();
-    if (!pointed) return;
-    context.beginPath();
-    context.moveTo(tipX, tipY);
-    context.lineTo(x1 - ux + 4 * uy, y1 - uy + 4 * ux);
-    context.lineTo(x1 - ux - 4 * uy, y1 - uy - 4 * ux);
-    context.fill();
-  }
-
   get box() {
-    return this.physics ? { width: DOT, height: DOT } : { width: this.graph.boxPx, height: BOX_HEIGHT };
+    return this.physics
+      ? { width: DOT, height: DOT }
+      : { width: this.graph.boxPx, height: BOX_HEIGHT };
   }
 
   /** Return the nearest layer under a point, with a few pixels' grace for a distant view. */
@@ -154,9 +133,17 @@ class GraphView {
         const tall = Math.max(height, 2 / this.scale);
         return ctx.fillRect(x - width / 2, y - tall / 2, width, tall);
       }
-      const grown = this.physics ? Math.max(1, 5 / (DOT * this.scale)) : 1;
+      const grown = this.physics
+        ? Math.max(1, (this.layers.length < 300 ? 10 : 5) / (DOT * this.scale))
+        : 1;
       ctx.beginPath();
-      ctx.roundRect(x - (grown * width) / 2, y - (grown * height) / 2, grown * width, grown * height, this.physics ? grown * DOT : 5);
+      ctx.roundRect(
+        x - (grown * width) / 2,
+        y - (grown * height) / 2,
+        grown * width,
+        grown * height,
+        this.physics ? grown * DOT : 5,
+      );
       ctx.fill();
       if (this.scale < READABLE_SCALE) return;
       // From further off, less of the name is shown, in larger type.
@@ -166,7 +153,8 @@ class GraphView {
       ctx.textBaseline = "middle";
       ctx.fillStyle = faded ? MUTED : this.physics ? INK : inkOn(colour);
       const key = `${id} ${size}`;
-      if (!this.labels.has(key)) this.labels.set(key, fitted(ctx, this.graph.name[id], this.graph.boxPx - 10));
+      if (!this.labels.has(key))
+        this.labels.set(key, fitted(ctx, this.graph.name[id], this.graph.boxPx - 10));
       ctx.fillText(this.labels.get(key), x, y + (this.physics ? DOT : 1));
     };
     return { drawNode: this.loaded ? drawNode : null, nodeDimensions: { width, height } };
@@ -178,14 +166,21 @@ class GraphView {
     const cells = this.page.model.columns.find(([header]) => header.toLowerCase() === "group")?.[1];
     const group = (layer) => cells?.[graph.row[layer]];
     const block = (name = "") => name.match(/^\D*\d+/)?.[0].replace(/.*\//, "");
-    for (const nameOf of [group, (layer) => block(group(layer)), (layer) => block(graph.name[layer])]) {
+    for (const nameOf of [
+      group,
+      (layer) => block(group(layer)),
+      (layer) => block(graph.name[layer]),
+    ]) {
       const members = new Map();
       for (const layer of layers) {
         const name = nameOf(layer);
-        if (name) (members.get(name) ?? members.set(name, []).get(name)).push(layer);
+        if (name) entry(members, name, () => []).push(layer);
       }
-      const topmost = (peers) => peers.reduce((top, layer) => (graph.y[layer] < graph.y[top] - 40 ? layer : top));
-      const captions = [...members].filter(([, peers]) => peers.length > 2).map(([name, peers]) => [name, topmost(peers)]);
+      const topmost = (peers) =>
+        peers.reduce((top, layer) => (graph.y[layer] < graph.y[top] - 40 ? layer : top));
+      const captions = [...members]
+        .filter(([, peers]) => peers.length > 2)
+        .map(([name, peers]) => [name, topmost(peers)]);
       if (captions.length && captions.length <= 120) return captions;
     }
     return [];
@@ -203,7 +198,13 @@ class GraphView {
       context.strokeStyle = INK;
       context.lineWidth = 2 / Math.min(1, scale);
       context.beginPath();
-      context.roundRect(x - width / 2 - margin, y - height / 2 - margin, width + 2 * margin, height + 2 * margin, 7);
+      context.roundRect(
+        x - width / 2 - margin,
+        y - height / 2 - margin,
+        width + 2 * margin,
+        height + 2 * margin,
+        7,
+      );
       context.stroke();
     }
     context.restore();
@@ -214,13 +215,31 @@ class GraphView {
     const { scale } = this;
     const placed = [];
     context.scale(1 / scale, 1 / scale);
-    Object.assign(context, { font: `600 11px ${FONT}`, textAlign: "center", textBaseline: "bottom" });
-    Object.assign(context, { fillStyle: INK, strokeStyle: "#ffffffdd", lineWidth: 4, lineJoin: "round" });
+    Object.assign(context, {
+      font: `600 11px ${FONT}`,
+      textAlign: "center",
+      textBaseline: "bottom",
+    });
+    Object.assign(context, {
+      fillStyle: INK,
+      strokeStyle: "#ffffffdd",
+      lineWidth: 4,
+      lineJoin: "round",
+    });
     for (const [group, layer] of this.captions) {
       const at = this.network.getPosition(layer);
       const text = fitted(context, group, 120);
-      const [x, y, half] = [at.x * scale, (at.y - BOX_HEIGHT / 2) * scale - 2, context.measureText(text).width / 2];
-      if (placed.some((other) => Math.abs(other.x - x) < other.half + half + 6 && Math.abs(other.y - y) < 14)) continue;
+      const [x, y, half] = [
+        at.x * scale,
+        (at.y - BOX_HEIGHT / 2) * scale - 2,
+        context.measureText(text).width / 2,
+      ];
+      if (
+        placed.some(
+          (other) => Math.abs(other.x - x) < other.half + half + 6 && Math.abs(other.y - y) < 14,
+        )
+      )
+        continue;
       placed.push({ x, y, half });
       context.strokeText(text, x, y);
       context.fillText(text, x, y);
@@ -233,7 +252,9 @@ class GraphView {
 
   /** Bring those of the layers that this section holds into view. */
   frame(layers) {
-    const points = Object.values(this.network.getPositions(layers.filter((layer) => this.holds(layer))));
+    const points = Object.values(
+      this.network.getPositions(layers.filter((layer) => this.holds(layer))),
+    );
     const extent = (axis) => {
       const values = points.map((point) => point[axis]);
       return [Math.min(...values), Math.max(...values)];

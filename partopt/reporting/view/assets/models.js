@@ -5,7 +5,9 @@ function readModels() {
   for (const model of models) {
     for (const graph of model.graphs) {
       graph.readers = graph.name.map(() => []);
-      graph.sources.forEach((sources, layer) => sources.forEach((s) => graph.readers[s].push(layer)));
+      graph.sources.forEach((sources, layer) =>
+        sources.forEach((s) => graph.readers[s].push(layer)),
+      );
     }
     for (const plan of model.plans) indexPlan(plan, model.graphs[plan.graph]);
   }
@@ -17,13 +19,22 @@ function indexPlan(plan, graph) {
   plan.critical = new Set(plan.criticalPath);
   plan.members = plan.runs.server.map(() => []);
   plan.home.forEach((partition, layer) => plan.members[partition].push(layer));
-  plan.transfers = plan.transfers.map(([sender, receiver, sizeBytes, arrivalMs, critical]) => (
-    { sender, receiver, sizeBytes, arrivalMs, critical }
-  ));
-  plan.lanes = new Map(plan.lanes.map(([server, label, speed, epcMb, largestMb, shareMb]) => (
-    [server, { server, label, speed, epcMb, largestMb, shareMb, partitions: [] }]
-  )));
-  plan.runs.server.forEach((server, partition) => plan.lanes.get(server).partitions.push(partition));
+  plan.transfers = plan.transfers.map(([sender, receiver, sizeBytes, arrivalMs, critical]) => ({
+    sender,
+    receiver,
+    sizeBytes,
+    arrivalMs,
+    critical,
+  }));
+  plan.lanes = new Map(
+    plan.lanes.map(([server, label, speed, epcMb, largestMb, shareMb]) => [
+      server,
+      { server, label, speed, epcMb, largestMb, shareMb, partitions: [] },
+    ]),
+  );
+  plan.runs.server.forEach((server, partition) =>
+    plan.lanes.get(server).partitions.push(partition),
+  );
 }
 
 const laneOf = (plan, partition) => plan.lanes.get(plan.runs.server[partition]);

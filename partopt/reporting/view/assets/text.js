@@ -7,6 +7,7 @@ const FONT = getComputedStyle(document.body).fontFamily;
 const byId = (id) => document.getElementById(id);
 const range = (start, stop) => Array.from({ length: stop - start }, (_, index) => start + index);
 const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
+const entry = (map, key, make) => map.get(key) ?? map.set(key, make()).get(key);
 
 function element(tag, { style, ...properties } = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -22,7 +23,8 @@ const WHOLE = new Intl.NumberFormat("en");
 const FIXED = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
-const number = (value) => (Math.abs(value) < 100 ? SHORT.format(value) : WHOLE.format(Math.round(value)));
+const number = (value) =>
+  Math.abs(value) < 100 ? SHORT.format(value) : WHOLE.format(Math.round(value));
 const counted = (count, noun) => `${WHOLE.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 const ms = (value) => `${(value < 1 ? SHORT : FIXED).format(value)} ms`;
 const mb = (value) => `${number(value)} MB`;

@@ -17,7 +17,8 @@ function tile(background, draw) {
 
 function line(context, ...points) {
   context.beginPath();
-  for (let index = 0; index < points.length; index += 2) context.lineTo(points[index], points[index + 1]);
+  for (let index = 0; index < points.length; index += 2)
+    context.lineTo(points[index], points[index + 1]);
   context.stroke();
 }
 
@@ -25,14 +26,23 @@ const TILES = {
   switch: tile("#e3e7ec", (c) => ((c.strokeStyle = "#7c8796"), line(c, 0, 6, 6, 0))),
   "start-up": tile("#e3e7ec", (c) => ((c.strokeStyle = "#7c8796"), line(c, 0, 2.5, 6, 2.5))),
   streamed: tile("transparent", (c) => ((c.fillStyle = "#ffffffcc"), c.fillRect(2, 2, 2, 2))),
-  paging: tile("transparent", (c) => ((c.strokeStyle = "#00000088"), line(c, 0, 0, 6, 6), line(c, 0, 6, 6, 0))),
+  paging: tile(
+    "transparent",
+    (c) => ((c.strokeStyle = "#00000088"), line(c, 0, 0, 6, 6), line(c, 0, 6, 6, 0)),
+  ),
 };
 
 function timelineKeys() {
   const key = (name, background, style) =>
-    span("key", element("span", { className: "swatch", style: { background, width: "18px", ...style } }), name);
+    span(
+      "key",
+      element("span", { className: "swatch", style: { background, width: "18px", ...style } }),
+      name,
+    );
   return [
-    ...Object.entries(TILES).map(([name, canvas]) => key(name, `url(${canvas.toDataURL()}) #56a3d0`)),
+    ...Object.entries(TILES).map(([name, canvas]) =>
+      key(name, `url(${canvas.toDataURL()}) #56a3d0`),
+    ),
     key("message", MESSAGE, { height: "1px" }),
     key("critical path", INK, { height: "3px" }),
   ];
@@ -63,7 +73,8 @@ class TimelineView {
 
   /** Show plans on one time axis; several get a heading each. */
   show(plans) {
-    if (plans.length === this.plans.length && plans.every((plan, i) => plan === this.plans[i])) return;
+    if (plans.length === this.plans.length && plans.every((plan, i) => plan === this.plans[i]))
+      return;
     const count = plans.reduce((sum, plan) => sum + plan.lanes.size, 0);
     this.lanePx = Math.min(clamp(Math.floor(150 / count), 18, 38), TALLEST_CANVAS_PX / count);
     this.plans = plans;
@@ -133,7 +144,9 @@ class TimelineView {
       const switchMs = switchStartMs(plan, partition);
       const distance = Math.min(
         away(plan.runs.startMs[partition], plan.runs.endMs[partition]),
-        plan.runs.switchMs[partition] ? 2 + away(switchMs, switchMs + plan.runs.switchMs[partition]) : least,
+        plan.runs.switchMs[partition]
+          ? 2 + away(switchMs, switchMs + plan.runs.switchMs[partition])
+          : least,
       );
       if (distance < least) [found, least] = [{ plan, partition }, distance];
     }
@@ -145,7 +158,11 @@ class TimelineView {
     if (found) return partitionFigures(found.plan, found.partition);
     const { offsetX: x, offsetY: y } = event;
     const hit = this.wires?.findLast(({ x0, y0, x1, y1 }) => {
-      const along = clamp(((x - x0) * (x1 - x0) + (y - y0) * (y1 - y0)) / ((x1 - x0) ** 2 + (y1 - y0) ** 2), 0, 1);
+      const along = clamp(
+        ((x - x0) * (x1 - x0) + (y - y0) * (y1 - y0)) / ((x1 - x0) ** 2 + (y1 - y0) ** 2),
+        0,
+        1,
+      );
       return Math.hypot(x0 + along * (x1 - x0) - x, y0 + along * (y1 - y0) - y) < 4;
     });
     return hit && transferFigures(hit.plan, hit.transfer);
@@ -159,7 +176,11 @@ class TimelineView {
   draw() {
     const context = sharpContext(this.canvas);
     this.patterns = Object.fromEntries(
-      Object.entries(TILES).map(([name, canvas]) => [name, context.createPattern(canvas, "repeat")]));
+      Object.entries(TILES).map(([name, canvas]) => [
+        name,
+        context.createPattern(canvas, "repeat"),
+      ]),
+    );
     this.drawAxis(context);
     this.wires = [];
     for (const plan of this.plans) {
@@ -181,7 +202,11 @@ class TimelineView {
     const digits = clamp(-Math.floor(Math.log10(step)), 0, 20);
     Object.assign(axis, { font: `11px ${FONT}`, fillStyle: MUTED });
     lanes.strokeStyle = "#e9ecf0";
-    for (let tick = Math.ceil(this.fromMs / step); tick * step <= this.fromMs + this.spanMs; tick++) {
+    for (
+      let tick = Math.ceil(this.fromMs / step);
+      tick * step <= this.fromMs + this.spanMs;
+      tick++
+    ) {
       const at = Math.round(x(tick * step)) + 0.5;
       const text = `${(tick * step).toLocaleString("en", { maximumFractionDigits: digits })} ms`;
       const half = axis.measureText(text).width / 2;
@@ -204,7 +229,8 @@ class TimelineView {
       const [left, right] = [Math.max(-2, x(fromMs)), Math.min(width + 2, x(toMs))];
       context.fillStyle = fill;
       const length = right - left;
-      if (length >= 0) context.fillRect(left, y, length > 5 ? length - 1 : Math.max(length, 0.75), height);
+      if (length >= 0)
+        context.fillRect(left, y, length > 5 ? length - 1 : Math.max(length, 0.75), height);
       return [left, length];
     };
     Object.assign(context, { font: `11px ${FONT}`, textAlign: "center", textBaseline: "middle" });
@@ -222,7 +248,8 @@ class TimelineView {
       const [left, length] = bar(colour, startMs, endMs);
       if (length > 3 && runs.streamed[partition]) bar(this.patterns.streamed, startMs, endMs);
       if (length > 3 && runs.penalty[partition] > 1) bar(this.patterns.paging, startMs, endMs);
-      const room = length > 20 && tall > 10 ? context.measureText(`P${partition}`).width + 6 : Infinity;
+      const room =
+        length > 20 && tall > 10 ? context.measureText(`P${partition}`).width + 6 : Infinity;
       if (length > room) {
         context.fillStyle = colour;
         context.fillRect(left + (length - room) / 2, middle - 5, room - 1, 11);
@@ -238,7 +265,11 @@ class TimelineView {
       bar(INK, fromMs, runs.endMs[partition], top + tall + 1, 2.5);
     });
     if (current && runs.server[selection.partition] === lane.server) {
-      const [left, length] = bar("transparent", runs.startMs[selection.partition], runs.endMs[selection.partition]);
+      const [left, length] = bar(
+        "transparent",
+        runs.startMs[selection.partition],
+        runs.endMs[selection.partition],
+      );
       Object.assign(context, { strokeStyle: INK, lineWidth: 1.5 });
       if (length >= 0) context.strokeRect(left - 1.5, top - 2, length + 2, tall + 4);
     }
@@ -266,7 +297,10 @@ class TimelineView {
       if (index % stride) return;
       const { transfer, own, x0, y0, x1, y1 } = wire;
       const [angle, head] = [Math.atan2(y1 - y0, x1 - x0), strength === 1 ? 6 : 0];
-      const barb = (turn) => [x1 - head * Math.cos(angle + turn), y1 - head * Math.sin(angle + turn)];
+      const barb = (turn) => [
+        x1 - head * Math.cos(angle + turn),
+        y1 - head * Math.sin(angle + turn),
+      ];
       context.strokeStyle = transfer.critical ? INK : own ? "#c2410c" : MESSAGE;
       context.lineWidth = outstanding && strength === 1 ? 1.6 : 1;
       context.globalAlpha = strength;
