@@ -14,7 +14,7 @@ def encode(model: Model, schedule: Schedule) -> dict[int, float]:
     degrees = [schedule.plan.splits.get(layer.name, 1) for layer in place.problem.graph.layers]
     home, renamed = _canonical_homes(model, schedule, degrees)
     server = {i: renamed[schedule.runs[run].server] for i, run in home.items()}
-    values = {}
+    values: dict[int, float] = {}
     for i, node in enumerate(place.nodes.all):
         chosen = None
         if i in home:

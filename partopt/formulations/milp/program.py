@@ -4,6 +4,7 @@ Every column runs from 0 to 1 and every row is divided by its largest coefficien
 small for a solver to see is replaced by its most favourable value, which only relaxes the row.
 """
 
+import math
 from array import array
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -29,7 +30,8 @@ class Program:
         self.variables: list[Expression] = []
         self.column: dict[str, int] = {}
         self.integers: list[int] = []
-        self._rows: list[tuple[Expression, bool]] = []
+        self._starts, self._columns = array("i"), array("i")
+        self._values, self._lower, self._upper = array("d"), array("d"), array("d")
         self._affordable = affordable
 
     def binary(self, name: str) -> Expression:
@@ -58,10 +60,10 @@ class Program:
         kept = []
         for variable, value in terms:
             if abs(value) * scale >= _SMALLEST:
-                kept.append((variable, value * scale))
+                kept.append(value * scale * variable)
             elif value > 0:
                 constant += value
-        self._add(label, total([value * v for v, value in kept]) + constant * scale, False)
+        self._add(label, total([*kept, constant * scale]), False)
 
     def equate(self, label: str, left: Expression, right: Expression) -> None:
         """Add `left == right`, for sums of variables with coefficients of 1."""
@@ -74,21 +76,9 @@ class Program:
 
     def matrix(self) -> dict[str, Any]:
         """Return the rows in compressed form, as the solver's process takes them."""
-        starts, columns = array("i"), array("i")
-        values, lower, upper = array("d"), array("d"), array("d")
-        for expression, exact in self._rows:
-            self._check()
-            starts.append(len(columns))
-            for variable, value in expression.items():
-                columns.append(self.column[variable.name])
-                values.append(value)
-            lower.append(-expression.constant)
-            upper.append(-expression.constant if exact else float("inf"))
-        return {
-            "width": len(self.column),
-            "integers": self.integers,
-            "rows": (len(starts), lower, upper, len(values), starts, columns, values),
-        }
+        limits = len(self._starts), self._lower, self._upper
+        entries = len(self._values), self._starts, self._columns, self._values
+        return {"width": len(self.column), "integers": self.integers, "rows": (*limits, *entries)}
 
     def _variable(self, name: str, category: str) -> Expression:
         self._check()
@@ -98,13 +88,19 @@ class Program:
 
     def _add(self, label: str, expression: Expression, exact: bool) -> None:
         self._check()
-        if any(value for _, value in expression.items()):
-            row = expression == 0 if exact else expression >= 0
-            self.problem.addConstraint(row, f"{label}_{len(self._rows)}")
-            self._rows.append((expression, exact))
+        terms = [(self.column[v.name], value) for v, value in expression.items() if value]
+        if not terms:
+            return
+        row = expression == 0 if exact else expression >= 0
+        self.problem.addConstraint(row, f"{label}_{len(self._starts)}")
+        self._starts.append(len(self._values))
+        self._columns.extend([column for column, _ in terms])
+        self._values.extend([value for _, value in terms])
+        self._lower.append(-expression.constant)
+        self._upper.append(-expression.constant if exact else math.inf)
 
     def _check(self) -> None:
-        if not self._affordable(len(self._rows)):
+        if not self._affordable(len(self._starts)):
             raise AbandonedError
 
 

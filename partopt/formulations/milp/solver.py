@@ -10,7 +10,7 @@ from partopt.formulations.milp.plans import decode, encode
 from partopt.formulations.milp.program import AbandonedError, total
 from partopt.problem.gap import TOLERANCE
 
-_MAX_ROWS = 200_000  # With HiGHS's copies, about 1 GB.
+_MAX_ROWS = 150_000  # With HiGHS's copies, about 1 GB.
 _ROWS_PER_S = 4000  # Building then takes under half of the time left.
 _NOISE = 5e-6  # What HiGHS's tolerances could add to a bound, as a fraction of the horizon.
 
