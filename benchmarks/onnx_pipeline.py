@@ -31,16 +31,12 @@ HEADER = (
 
 def partopt(*words: object) -> tuple[float, float]:
     """Run a command, and return its wall time and its peak memory in MB."""
-    return python("-m", "partopt", *map(str, words))
-
-
-def python(*words: str) -> tuple[float, float]:
-    """Run Python, and return its wall time and its peak memory in MB."""
+    command = [sys.executable, "-m", "partopt", *map(str, words)]
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"failed: python {' '.join(words)}")
+        sys.exit(f"failed: {' '.join(command)}")
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
@@ -59,7 +55,7 @@ def networks(exports: Path) -> Iterator[tuple[str, Path, tuple[str, ...]]]:
         yield path.stem, path, ()
 
 
-def pipeline(model: Path, shape: tuple[str, ...], heuristic: str, idle_mb: float) -> list[str]:
+def pipeline(model: Path, shape: tuple[str, ...], heuristic: str) -> list[str]:
     """Return the cells of one network's row."""
     with tempfile.TemporaryDirectory() as folder:
         profile, plan, out = (Path(folder, name) for name in ("m.csv", "plan.json", "out"))
@@ -76,8 +72,7 @@ def pipeline(model: Path, shape: tuple[str, ...], heuristic: str, idle_mb: float
         *(f"{count:,}" for count in (layers, len(manifest["servers"]), len(manifest["splits"]))),
         *(f"{seconds:.1f} s" for seconds in (profile_s, plan_s, verify_s)),
         f"{max(output['error'] for output in manifest['verified']):.0e}",
-        f"{size_mb:.0f} MB",
-        *(f"{mb:.0f} MB ({(mb - idle_mb) / size_mb:.1f}x)" for mb in (split_mb, verify_mb)),
+        *(f"{mb:,.0f} MB" for mb in (size_mb, split_mb, verify_mb)),
     ]
 
 
@@ -87,13 +82,12 @@ def main() -> None:
     parser.add_argument("exports", type=Path, metavar="DIR")
     parser.add_argument("--heuristic", default="search")
     args = parser.parse_args()
-    _, idle_mb = python("-c", "import partopt.cli.split, partopt.datasets.networks.splitter")
     rows = [
-        [label, *pipeline(model, shape, args.heuristic, idle_mb)]
+        [label, *pipeline(model, shape, args.heuristic)]
         for label, model, shape in networks(args.exports)
     ]
     print(table(HEADER, rows))
-    print(f"\nMultiples are of the weights, after the {idle_mb:.0f} MB that the libraries take.")
+    print("\nPeaks include Python and its libraries, which the smallest networks show.\n")
     direct_s, _ = partopt("solve", args.exports / "resnet50.onnx", "--heuristic", args.heuristic)
     print(f"`partopt solve resnet50.onnx --heuristic {args.heuristic}` takes {direct_s:.1f} s.")
 

@@ -1,4 +1,4 @@
-"""The two bundled networks that torchvision, timm and transformers do not define."""
+"""The bundled networks that torchvision, timm and transformers do not define."""
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +52,29 @@ class ResponseNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self._Node.apply(x)
+
+
+class MultiColumn(nn.Module):
+    """MCNN, the crowd counter of Zhang et al. (2016): three columns for three sizes of head."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.columns = nn.ModuleList(self._column(*sizes) for sizes in ((16, 9), (20, 7), (24, 5)))
+        self.density = nn.Conv2d(8 + 10 + 12, 1, 1)
+
+    @staticmethod
+    def _column(width: int, kernel: int) -> nn.Module:
+        def block(before: int, after: int, size: int = kernel - 2) -> tuple[nn.Module, ...]:
+            return nn.Conv2d(before, after, size, padding=size // 2), nn.ReLU()
+
+        return nn.Sequential(
+            *(*block(3, width, kernel), nn.MaxPool2d(2)),
+            *(*block(width, 2 * width), nn.MaxPool2d(2)),
+            *(*block(2 * width, width), *block(width, width // 2)),
+        )
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.density(torch.cat([column(image) for column in self.columns], 1))
 
 
 def _conv(before: int, after: int, kernel: int = 1, stride: int = 1) -> nn.Module:

@@ -11,7 +11,7 @@ import timm
 import torch
 import torchvision
 import transformers
-from architectures import AlexNet, YoloV5L
+from architectures import AlexNet, MultiColumn, YoloV5L
 from torch import Tensor, nn
 
 Example = tuple[nn.Module, dict[str, Tensor]]
@@ -47,6 +47,7 @@ def text(config: transformers.PretrainedConfig) -> Example:
 
 NETWORKS: dict[str, Callable[[], Example]] = {
     "alexnet": lambda: vision(AlexNet(), 227),
+    "mcnn": lambda: vision(MultiColumn(), 512),
     "resnet10t": lambda: vision(timm.create_model("resnet10t")),
     "vgg11": lambda: vision(torchvision.models.vgg11()),
     "resnet50": lambda: vision(torchvision.models.resnet50()),

@@ -19,15 +19,16 @@ SLOWDOWN = 8.4
 TIMING = {"warmup": 1, "repeats": 8, "threads": 1}
 PUBLISHED = {
     "alexnet": 60_965_224,
-    "resnet10t": 5_440_000,
+    "mcnn": 133_705,
+    "resnet10t": 5_400_000,
     "vgg11": 132_863_336,
     "resnet50": 25_557_032,
     "vgg16": 138_357_544,
-    "inception_v3": 23_830_000,
-    "yolov5": 46_500_000,
+    "inception_v3": 23_800_000,
+    "yolov5": 46_533_693,
     "bert_base": 110_000_000,
     "bert_large": 336_000_000,
-    "albert_large": 17_700_000,
+    "albert_large": 17_683_968,
     "vit_large": 304_326_632,
 }
 

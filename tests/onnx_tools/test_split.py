@@ -5,8 +5,9 @@ import json
 import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
 
-from partopt import Partition, Plan
+from partopt import InputError, Partition, Plan
 from partopt.datasets.networks import sharding, writing
 from partopt.datasets.networks.profiler import profile_onnx
 from partopt.datasets.networks.splitter import split_onnx
@@ -14,7 +15,8 @@ from tests.onnx_tools.building import assert_same_outputs, build, random_plan, r
 
 BATCH = ("--shape", "batch=1")
 IMAGE = {"x": np.random.default_rng(3).standard_normal((1, 4, 8, 8), np.float32)}
-AWKWARD = """(float[n,6] x, bool flag) => (float[] y, int64[] size, float[] x, float[] w, float[] t) {
+AWKWARD = """(float[n,6] x, bool flag)
+=> (float[] y, int64[] size, float[] x, float[] w, float[] t) {
     a = MatMul(x, w) left, right = Split<axis=1, num_outputs=2>(a)
     g = com.microsoft.Gelu(left) h = MatMul(g, v)
     s = Shape(h) r = Reshape(a, s) positive = Relu(right) found = NonZero(positive)
@@ -143,3 +145,24 @@ def test_the_model_is_never_overwritten(tmp_path, cli, model, plan):
     status, _, error = cli("split", model, plan, "-o", tmp_path, *BATCH)
     assert (status, "is an input" in error) == (2, True)
     assert contents(tmp_path) == before
+
+
+def test_a_network_that_draws_noise_is_not_verified(tmp_path):
+    text = "(float[2] x) => (float[2] y) { n = RandomNormal<shape=[2]>() y = Add(x, n) }"
+    model = build(tmp_path / "m.onnx", text)
+    plan = random_plan(profile_onnx(model, repeats=1), 0)
+    with pytest.raises(InputError, match="draws random numbers"):
+        split_onnx(model, plan, tmp_path / "out", verify=True)
+
+
+def test_weights_in_constant_nodes_and_sparse_tensors(tmp_path, model, plan):
+    stored = onnx.load(model)
+    weights = {tensor.name: tensor for tensor in stored.graph.initializer}
+    stored.graph.node.append(helper.make_node("Constant", [], ["w3"], value=weights["w3"]))
+    values = numpy_helper.from_array(np.float32([3, 4]), "b3")
+    places = numpy_helper.from_array(np.int64([1, 4]))
+    stored.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [5]))
+    del stored.graph.initializer[-2:]
+    onnx.save(stored, model)
+    split_onnx(model, plan, tmp_path / "out", shape="batch=1")
+    assert_same_outputs(model, tmp_path / "out", IMAGE)

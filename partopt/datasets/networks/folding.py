@@ -70,7 +70,7 @@ class _Folder:
         shape = protos.fixed_shape(self.network.types.get(node.input[0]))
         if shape is None:
             return False
-        part = shape[protos.attribute(node, "start", 0) : protos.attribute(node, "end", None)]
+        part = shape[protos.attribute(node, "start", 0) : protos.attribute(node, "end", len(shape))]
         value = np.array(math.prod(shape) if node.op_type == "Size" else part, np.int64)
         self._keep(node.output[0], value)
         return True

@@ -9,6 +9,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import GraphProto, NodeProto, TypeProto, helper
 
+from partopt.problem.errors import InputError
+
 Array = NDArray[Any]
 
 SMALL_ELEMENTS = 256  # Enough for any shape, axes or pads.
@@ -20,9 +22,9 @@ def operator(node: NodeProto) -> str:
     return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
-def attribute(node: NodeProto, name: str, default: Any) -> Any:
-    """Return the value of a node's attribute."""
-    return next((helper.get_attribute_value(a) for a in node.attribute if a.name == name), default)
+def attribute(node: NodeProto, name: str, default: int) -> int:
+    """Return the value of a node's integer attribute."""
+    return next((entry.i for entry in node.attribute if entry.name == name), default)
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
@@ -111,7 +113,12 @@ def type_of(array: Array) -> TypeProto:
 
 def element_dtype(kind: TypeProto) -> np.dtype[Any]:
     """Return the NumPy type of a tensor's elements."""
-    return helper.tensor_dtype_to_np_dtype(kind.tensor_type.elem_type)
+    element = kind.tensor_type.elem_type
+    if element not in helper.get_all_tensor_dtypes():
+        raise InputError(
+            f"unknown element type {element}; upgrade onnx, or export the model again."
+        )
+    return helper.tensor_dtype_to_np_dtype(element)
 
 
 def is_plain(array: Array) -> bool:

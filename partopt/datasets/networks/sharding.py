@@ -58,9 +58,10 @@ def channels_of(network: Network, node: NodeProto) -> Channels | None:
     shape = protos.fixed_shape(network.types.get(names.get(weights, ""))) or []
     if len(shape) < 2 or not rank or not network.is_constant(names[weights]):
         return None
-    count = shape[axis] * (protos.attribute(node, "group", 1) if axis == 1 else 1)
+    groups = protos.attribute(node, "group", 1)
+    count = shape[axis] * (groups if node.op_type == "ConvTranspose" else 1)
     widths = {index: (dims[index] or [1])[-1] for index in extras if index in dims}
-    if count < 2 or not set(widths.values()) <= {1, count}:
+    if count < 2 or groups < 1 or count % groups or not set(widths.values()) <= {1, count}:
         return None
     vectors = tuple(index for index, width in widths.items() if width == count)
     return Channels(kind, count, weights, axis % len(shape), vectors, output_axis)
