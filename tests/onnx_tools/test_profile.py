@@ -101,9 +101,9 @@ def test_shared_weights_weigh_on_each_layer_and_count_once(tmp_path):
 def test_only_layers_that_can_be_sharded_read_as_conv_or_linear(tmp_path):
     text = """(float[4,4] x) => (float[4] y) {
         q = QuantizeLinear(x, s) d = DequantizeLinear(q, s) g = Gemm(d, x) m = MatMul(g, x)
-        f = com.microsoft.FusedGemm<activation="Relu">(m, w) y = MatMul(f, v)
+        f = com.microsoft.FusedGemm<activation="Relu">(m, x) y = MatMul(f, v)
     }"""
-    graph = profile_onnx(build(tmp_path / "m.onnx", text, s=np.float32(0.1), w=(4, 4), v=(4,)))
+    graph = profile_onnx(build(tmp_path / "m.onnx", text, s=np.float32(0.1), v=(4,)))
     assert [layer.kind for layer in graph.layers] == ["other"] * 6
     assert [tensor.size_bytes for tensor in graph.tensors] == [16, 64, 64, 64, 64, 16]
 

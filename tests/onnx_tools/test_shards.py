@@ -39,6 +39,16 @@ CASES = {
         {"w": (7, 4), "b": (7, 1)},
     ),
     "gemm with a live bias": ((3, 7), "y = Gemm(x, w, x)", {"w": (7, 7)}),
+    "fused conv": (
+        (1, 6, 4, 4),
+        'y = com.microsoft.FusedConv<activation="Relu", group=2>(x, w, b, x)',
+        {"w": (6, 3, 1, 1), "b": (6,)},
+    ),
+    "fused gemm": (
+        (3, 4),
+        'y = com.microsoft.FusedGemm<activation="Relu">(x, w, b)',
+        {"w": (4, 7), "b": (7,)},
+    ),
     "matmul": ((2, 3, 4), "y = MatMul(x, w)", {"w": (4, 7)}),
     "batched matmul": ((2, 3, 4), "y = MatMul(x, w)", {"w": (2, 4, 7)}),
     "weights on the left": ((2, 4, 3), "y = MatMul(w, x)", {"w": (7, 4)}),

@@ -22,6 +22,8 @@ _OPERATORS: dict[str, tuple[Kind, int, tuple[int, ...]]] = {
     "MatMul": ("linear", 1, ()),
     "MatMulInteger": ("linear", 1, (3,)),
     "QLinearMatMul": ("linear", 3, (4, 5)),
+    "com.microsoft.FusedConv": ("conv", 1, (2,)),
+    "com.microsoft.FusedGemm": ("linear", 1, (2,)),
     "com.microsoft.QGemm": ("linear", 3, (4, 5, 6)),
     "com.microsoft.MatMulIntegerToFloat": ("linear", 1, (3, 5, 6)),
     "com.microsoft.DynamicQuantizeMatMul": ("linear", 1, (2, 3, 4)),
@@ -133,6 +135,8 @@ class _Shard:
             inputs[0] = self._cut(inputs[0], 1, low * depth, high * depth)
         for index in channels.vectors:
             inputs[index] = self._cut(inputs[index], self._rank(inputs[index]) - 1, first, end)
+        if node.op_type == "FusedConv" and any(inputs[3:]):  # A residual, added to the output.
+            inputs[3] = self._cut(inputs[3], 1, first, end)
         part = protos.rewired(node, "", inputs, group=high - low)
         return self._emit(part, node.output[0], channels.output_axis, end - first)
 
