@@ -13,6 +13,7 @@ from partopt.datasets.results import FORMAT, StoredPlan, read_plans, result_data
 from partopt.problem.errors import InvalidPlanError, unknown_name
 from partopt.problem.evaluator import evaluate
 from partopt.problem.result import Result
+from partopt.reporting.scores import Score
 from partopt.reporting.wording import breakdown_table, counted, ms
 
 
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(to_json([{"valid": True, **result_data(best)}]))
         return 0
     print_problem(best.schedule.problem)
-    print_table(*breakdown_table(results))
+    print_table(*breakdown_table([Score.of(result_data(result)) for result in results]))
     print()
     print_servers(best.schedule, f"plan of {best.method}")
     print()

@@ -4,19 +4,13 @@ import argparse
 import sys
 
 from partopt.cli import options
-from partopt.cli.output import live_progress, print_table, printable
+from partopt.cli.methods import HEURISTIC_HELP, chosen_heuristics, run_methods
+from partopt.cli.output import print_table, printable
 from partopt.cli.summary import print_problem, print_servers
 from partopt.datasets.files import check_output, write_atomic
 from partopt.datasets.results import to_json
-from partopt.heuristics import HEURISTICS
-from partopt.reporting.comparison import Comparison, compare
-from partopt.reporting.entrants import entrants
+from partopt.reporting.comparison import Comparison
 from partopt.reporting.wording import breakdown_table, ms, results_table, verdict
-
-HEURISTIC_HELP = (
-    f"{', '.join(HEURISTICS)}, FILE.py:FUNCTION or PLAN.json, with any options as"
-    " NAME:KEY=VALUE,...; may be repeated"
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,17 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Solve, store and print."""
-    chosen = entrants(args.heuristic or [])
+    chosen = chosen_heuristics(args.heuristic or [])
     if args.output is not None:
         inputs = options.input_files(args, args.model)
         check_output(args.output, [*inputs, *(entrant.file for entrant in chosen)])
     problem = options.load_problem(args, args.model)
-    settings = options.solve_settings(args)
-    if args.exact or not chosen:
-        with live_progress(problem.graph.name) as progress:
-            comparison = compare(problem, chosen, args.solver, progress=progress, **settings)
-    else:
-        comparison = compare(problem, chosen, None, **settings)
+    comparison = run_methods(args, problem, chosen, exact=args.exact or not chosen)
     stored = to_json(comparison.records()) if args.json or args.output is not None else ""
     try:
         if args.output is not None:
@@ -68,12 +57,12 @@ def run(args: argparse.Namespace) -> int:
 def _print(comparison: Comparison) -> None:
     best, last = comparison.best, comparison.results[-1]
     print_problem(comparison.problem)
-    print_table(*results_table(comparison), text_columns=2)
+    print_table(*results_table(comparison.board), text_columns=2)
     print()
-    print_table(*breakdown_table(comparison.results))
+    print_table(*breakdown_table(comparison.board.scores))
     print()
     print_servers(best.schedule, f"plan of {best.method}")
     print()
-    print(printable(verdict(comparison)))
+    print(printable(verdict(comparison.board)))
     if last.lower_bound_ms is not None:
         print(f"Lower bound: {ms(last.lower_bound_ms)} ms ({last.bound_argument}).")

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from partopt.datasets.results import result_data
 from partopt.formulations.incumbent import Progress
 from partopt.methods import DEFAULT_TIME_LIMIT_S, SOLVERS, solve
 from partopt.problem.errors import InputError, check_positive, unknown_name
-from partopt.problem.gap import Gap, is_proven
+from partopt.problem.gap import Gap
 from partopt.problem.problem import Problem
 from partopt.problem.result import Result
 from partopt.reporting.entrants import HeuristicLike, covers_built_ins, entrants
+from partopt.reporting.scores import Score, Scoreboard
 
 
 @dataclass(frozen=True)
@@ -28,34 +30,42 @@ class Comparison:
         """The problem that they all answer."""
         return self.results[0].schedule.problem
 
+    @cached_property
+    def board(self) -> Scoreboard:
+        """The results' figures, under the model's name."""
+        return Scoreboard(self.problem.graph.name, tuple(map(Score.of, self._stored)))
+
     @property
     def best(self) -> Result:
         """The result with the least latency; of equals, the solver's."""
-        return min(self.results, key=lambda r: (r.latency_ms, r.lower_bound_ms is None))
+        return self.results[self.board.scores.index(self.board.best)]
 
     @property
     def lower_bound_ms(self) -> float | None:
         """The best bound, if a solver ran."""
-        bounds = [r.lower_bound_ms for r in self.results if r.lower_bound_ms is not None]
-        return max(bounds, default=None)
+        return self.board.lower_bound_ms
 
     @property
     def proven(self) -> bool:
         """Whether the best plan is proven optimal."""
-        bound_ms = self.lower_bound_ms
-        return bound_ms is not None and is_proven(self.best.latency_ms, bound_ms)
+        return self.board.proven
 
     def gap(self, result: Result) -> Gap:
         """Return a result's gap. With no bound, the interval has no upper end."""
-        return Gap.of(result.latency_ms, self.best.latency_ms, self.lower_bound_ms or 0.0)
+        return self.board.gap(result.latency_ms)
 
     def records(self) -> list[dict[str, Any]]:
         """Return the results as they are stored, each with its gap if a solver ran."""
-        records = [result_data(result) for result in self.results]
-        if self.lower_bound_ms is not None:
-            for record, gap in zip(records, map(self.gap, self.results), strict=True):
-                record["gap"] = {k: v if math.isfinite(v) else None for k, v in vars(gap).items()}
-        return records
+        if self.lower_bound_ms is None:
+            return list(self._stored)
+        return [
+            {**record, "gap": {k: v if math.isfinite(v) else None for k, v in vars(gap).items()}}
+            for record, gap in zip(self._stored, map(self.gap, self.results), strict=True)
+        ]
+
+    @cached_property
+    def _stored(self) -> list[dict[str, Any]]:
+        return [result_data(result) for result in self.results]
 
 
 def compare(

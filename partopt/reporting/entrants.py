@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import json
+import modulefinder
 import re
 import sys
 import traceback
@@ -25,6 +26,7 @@ from partopt.problem.result import Result
 
 _BEFORE_OPTIONS = re.compile(r":(?=\s*[\w-]+\s*=)")
 _BETWEEN_HEURISTICS = re.compile(r",(?!\s*[\w-]+\s*=)")
+_FILE = re.compile(r".*?\.(?:py(?=:)|json(?=,|$))", re.IGNORECASE)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -37,6 +39,20 @@ class Entrant:
     options: Mapping[str, Any] = field(default_factory=dict)
     file: Path | None = None
     """The Python file or the plan file that it came from."""
+
+    @property
+    def identity(self) -> object:
+        """All that its plans depend on, but for the problem, the seed and partopt's own code.
+
+        It is `None` for a live function, which may have changed in ways that cannot be seen.
+        """
+        function = self.function
+        if isinstance(function, _FileFunction):
+            return function.attribute, function.source, function.neighbours(), self.options
+        if isinstance(function, _PlanFile):
+            return [entry.record for entry in function.stored]
+        built_in = [name for name, known in HEURISTICS.items() if known is function]
+        return (built_in, self.options) if built_in else None
 
     def fits(self, problem: Problem) -> bool:
         """Return whether it has a plan for this model; a plan file may be for another."""
@@ -62,13 +78,11 @@ class Entrant:
 HeuristicLike = str | Path | Heuristic | Entrant
 
 
-def entrants(
-    heuristics: Iterable[HeuristicLike] | None = None, folder: Path = Path()
-) -> list[Entrant]:
+def entrants(heuristics: Iterable[HeuristicLike] | None = None) -> list[Entrant]:
     """Return the entrants that these describe; by default, every built-in heuristic.
 
     Text is `all`, `NAME`, `FILE.py:FUNCTION` or `PLAN.json`, or several with commas between.
-    A name or a function may be followed by `:KEY=VALUE,...`. Files are relative to `folder`.
+    A name or a function may be followed by `:KEY=VALUE,...`.
     """
     if heuristics is None or isinstance(heuristics, str):
         heuristics = [heuristics or "all"]
@@ -79,10 +93,8 @@ def entrants(
         elif callable(given):
             found.append(Entrant(getattr(given, "__name__", "custom"), given))
         else:
-            whole = str(given).lower().endswith(".json") and (folder / given).exists()
-            for text in [str(given)] if whole else _BETWEEN_HEURISTICS.split(str(given)):
-                names = HEURISTICS if text.strip().lower() == "all" else [text.strip()]
-                found += [_parse(name, folder) for name in names]
+            for text in split_names(str(given)):
+                found += map(_parse, HEURISTICS if text.lower() == "all" else [text])
     named: dict[str, Entrant] = {}
     for entrant in found:
         name, copy = entrant.name, 1
@@ -90,6 +102,20 @@ def entrants(
             copy += 1
             name = f"{entrant.name} ({copy})"
     return list(named.values())
+
+
+def split_names(text: str) -> list[str]:
+    """Return the heuristics of a list with commas. A comma in an existing file's path stays."""
+    file = _FILE.match(text)
+    start = file.end() if file and Path(file[0]).is_file() else 0
+    first, *others = _BETWEEN_HEURISTICS.split(text[start:])
+    return [name.strip() for name in (text[:start] + first, *others)]
+
+
+def from_folder(name: str, folder: Path) -> str:
+    """Return a heuristic's name with its file, if it has one, taken from `folder`."""
+    file = _FILE.match(name)
+    return f"{folder / file[0]}{name[file.end() :]}" if file else name
 
 
 def covers_built_ins(chosen: Iterable[Entrant]) -> bool:
@@ -105,14 +131,14 @@ def check_plan_files(chosen: Iterable[Entrant], problems: Sequence[Problem]) -> 
             entrant.run(problems[0])
 
 
-def _parse(text: str, folder: Path) -> Entrant:
+def _parse(text: str) -> Entrant:
     target, *written = _BEFORE_OPTIONS.split(text)
     path, _, attribute = target.rpartition(":")
     if text.lower().endswith(".json") and not written:
-        file = folder / text
+        file = Path(text)
         return Entrant(file.stem, _PlanFile(tuple(read_plans(file))), file=file)
     if path.lower().endswith(".py"):
-        file = folder / path
+        file = Path(path)
         function = _FileFunction(file.resolve(), attribute, read_text(file))
         entrant = Entrant(attribute, function, file=file)
         _keywords(function)  # Runs the file, so that its mistakes show before any work.
@@ -199,6 +225,13 @@ class _FileFunction:
             choices = [name for name, value in names.items() if inspect.isfunction(value)]
             raise InputError(f"{self.path}: {unknown_name('function', self.attribute, choices)}")
         return function  # type: ignore[no-any-return]
+
+    def neighbours(self) -> list[str]:
+        """Return a digest of each Python file beside it, or in a package there, that it imports."""
+        finder = modulefinder.ModuleFinder([str(self.path.parent)], excludes=["partopt"])
+        finder.scan_code(compile(self.source, self.path, "exec"), finder.add_module("__main__"))
+        files = [getattr(module, "__file__", None) for module in finder.modules.values()]
+        return sorted(hashlib.sha256(Path(f).read_bytes()).hexdigest() for f in files if f)
 
     def __call__(self, problem: Problem, **options: Any) -> Plan:
         function = self.load()

@@ -8,11 +8,9 @@ from collections.abc import Sequence
 from partopt.datasets.settings import costs_name
 from partopt.problem.cluster import Server
 from partopt.problem.costs import Costs
-from partopt.problem.explain import explain
-from partopt.problem.gap import Gap, excess, is_proven
+from partopt.problem.gap import Gap
 from partopt.problem.problem import Problem
-from partopt.problem.result import Result
-from partopt.reporting.comparison import Comparison
+from partopt.reporting.scores import Score, Scoreboard, heuristic_gaps
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -27,21 +25,24 @@ def ms(value: float) -> str:
     return f"{value:.3g}" if 0 < value < 1 else f"{value:,.2f}"
 
 
-def gap_text(gap: Gap) -> str:
-    """Return a gap, or its interval."""
+def gap_text(gap: Gap, bounded: bool = True) -> str:
+    """Return a gap or its interval; unless `bounded`, only the excess over the best plan."""
+    if not bounded:
+        return f"{gap.low:.2%}"
     return str(gap) if math.isfinite(gap.high) else f"at least {gap.low:.2%}"
 
 
-def optimum_text(best_ms: float, bound_ms: float) -> str:
-    """Return the optimum, or the interval that holds it."""
-    return ms(best_ms) if is_proven(best_ms, bound_ms) else f"{ms(bound_ms)} to {ms(best_ms)}"
+def optimum_text(board: Scoreboard) -> str:
+    """Return the optimum in milliseconds, or the interval that holds it."""
+    best = ms(board.best.latency_ms)
+    return best if board.proven else f"{ms(board.lower_bound_ms or 0)} to {best}"
 
 
-def model_text(problem: Problem) -> str:
+def model_text(problem: Problem, name: str | None = None) -> str:
     """Return the model's name and size."""
     graph = problem.graph
     window = f", {graph.window}" if graph.window else ""
-    return f"{graph.name} ({counted(len(graph), 'layer')}{window})"
+    return f"{name or graph.name} ({counted(len(graph), 'layer')}{window})"
 
 
 def settings_rows(problem: Problem) -> list[tuple[str, str]]:
@@ -61,47 +62,61 @@ def settings_rows(problem: Problem) -> list[tuple[str, str]]:
     ]
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(board: Scoreboard) -> str:
     """Return a sentence on what is known of the optimum."""
-    best, bound_ms = comparison.best, comparison.lower_bound_ms
-    if comparison.proven:
+    best = board.best
+    if board.proven:
         return f"The optimum is {ms(best.latency_ms)} ms, proven."
-    if bound_ms is None:
-        return f"The best plan takes {ms(best.latency_ms)} ms ({best.method}); no solver ran."
-    cause = "interrupted" if comparison.interrupted else "not proven"
-    sentence = f"The optimum is from {optimum_text(best.latency_ms, bound_ms)} ms ({cause})"
-    if not bound_ms:
-        return f"{sentence}."
-    return f"{sentence}: the best plan is within {excess(best.latency_ms, bound_ms):.2%} of it."
+    if not board.lower_bound_ms:
+        return f"The best plan takes {ms(best.latency_ms)} ms ({best.method}); there is no bound."
+    return (
+        f"The optimum is not proven: it lies from {optimum_text(board)} ms, so the best plan is"
+        f" within {board.certified_gap:.2%} of it."
+    )
 
 
-def results_table(comparison: Comparison) -> Table:
+def results_table(board: Scoreboard) -> Table:
     """Return each method's latency, gap and run time, and the size of its plan."""
-    bounded = comparison.lower_bound_ms is not None
+    bounded = board.lower_bound_ms is not None
     header = ["method", "status", "latency (ms)", "gap" if bounded else "over best"]
     rows = [
         [
-            result.method,
-            result.status,
-            ms(result.latency_ms),
-            gap_text(gap) if bounded else f"{gap.low:.2%}",
-            f"{result.runtime_s:.3f}",
-            f"{len(result.plan.partitions):,}",
-            f"{len(result.schedule.shares):,}",
-            f"{len(result.plan.splits):,}",
+            score.method,
+            score.status,
+            ms(score.latency_ms),
+            gap_text(board.gap(score.latency_ms), bounded),
+            f"{score.runtime_s:.3f}",
+            f"{score.partitions:,}",
+            f"{score.servers_used:,}",
+            f"{score.splits:,}",
         ]
-        for result, gap in zip(
-            comparison.results, map(comparison.gap, comparison.results), strict=True
-        )
+        for score in board.scores
     ]
     return [*header, "run (s)", "partitions", "servers", "splits"], rows
 
 
-def breakdown_table(results: Sequence[Result]) -> Table:
+def breakdown_table(scores: Sequence[Score]) -> Table:
     """Return the time on each plan's critical path, by cause."""
-    parts = [explain(result.schedule).parts for result in results]
-    rows = [[r.method, *map(ms, part.values())] for r, part in zip(results, parts, strict=True)]
-    return ["critical path (ms)", *parts[0]], rows
+    rows = [[score.method, *map(ms, score.breakdown_ms.values())] for score in scores]
+    return ["critical path (ms)", *scores[0].breakdown_ms], rows
+
+
+def gaps_table(boards: Sequence[Scoreboard], title: str = "model") -> Table:
+    """Return a row for each problem: its optimum, and each heuristic's gap."""
+    methods = list(heuristic_gaps(boards))
+    bounded = any(board.lower_bound_ms is not None for board in boards)
+    rows = [
+        [
+            board.label,
+            optimum_text(board) if bounded else ms(board.best.latency_ms),
+            *(
+                gap_text(board.gap(score.latency_ms), bounded) if score else "no plan"
+                for score in map(board.score, methods)
+            ),
+        ]
+        for board in boards
+    ]
+    return [title, "optimum (ms)" if bounded else "best plan (ms)", *methods], rows
 
 
 def _server_text(server: Server) -> str:

@@ -1,0 +1,1 @@
+"""Studies: models, methods and settings crossed into cells, run in parallel and reported."""
