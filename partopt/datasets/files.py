@@ -13,6 +13,7 @@ from partopt.problem.errors import InputError
 from partopt.problem.graph import MB
 
 MAX_FILE_MB = 256
+MAX_TOML_VALUES = 2_000_000  # Enough for a link between every two of 1,024 servers.
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 cp1252"
 
 PathLike = str | os.PathLike[str]
@@ -65,6 +66,8 @@ def _as_input_error(path: PathLike, action: str) -> Iterator[None]:
 def read_toml(path: PathLike) -> dict[str, Any]:
     """Return the contents of a TOML file."""
     text = read_text(path)
+    if max(map(text.count, "=,[")) > MAX_TOML_VALUES:
+        raise InputError(f"{path}: more than {MAX_TOML_VALUES:,} values, which is the limit.")
     try:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

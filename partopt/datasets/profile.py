@@ -19,6 +19,9 @@ _WORK = ("work_ms", "enclave_time_mean")
 _OUTPUT = ("output_bytes",)
 _DEPENDENCIES = ("dependencies",)
 _WEIGHTS = ("weight_bytes", "bias_bytes", "tee_encryption_overhead")
+_ACTIVATION = ("activation_bytes",)
+_REQUIRED = (_NAME, _WORK, _OUTPUT, _DEPENDENCIES)
+_COUNTS = (*_OUTPUT, *_WEIGHTS, *_ACTIVATION)
 _TEXT = (*_NAME, *_DEPENDENCIES, "type", "group")
 _TOTALS = ("all", "total", "totals", "grand total", "sum", "合计", "总计")
 _BRACKETS = ("[]", "()")
@@ -31,15 +34,15 @@ _QUOTES = "'\"\u2018\u2019\u201c\u201d"
 def read_profile(path: PathLike) -> Graph:
     """Read a profile. The graph is taken as written, and no bad cell becomes a default."""
     # The one row more is for totals.
-    table = read_table(path, (_NAME, _WORK, _OUTPUT, _DEPENDENCIES), MAX_LAYERS + 1, _TEXT)
+    table = read_table(path, _REQUIRED, MAX_LAYERS + 1, _TEXT, _COUNTS)
     name, work, output = table.required(*_NAME), table.required(*_WORK), table.required(*_OUTPUT)
     needs = table.required(*_DEPENDENCIES)
     weights = [column for column in map(table.column, _WEIGHTS) if column is not None]
-    activation, kind = table.column("activation_bytes"), table.column("type")
+    activation, kind = table.column(*_ACTIVATION), table.column("type")
 
     rows = table.rows[:-1] if _ends_in_totals(table) else table.rows
     position = _positions(table, rows, name)
-    sizes = [table.number(row, output, whole=True) for row in rows]
+    sizes = [table.number(row, output) for row in rows]
     consumers: list[list[int]] = [[] for _ in rows]
     layers = []
     edges = 0
@@ -54,12 +57,12 @@ def read_profile(path: PathLike) -> Graph:
         if activation is None:
             activation_bytes = sum(sizes[source] for source in sources) + sizes[index]
         else:
-            activation_bytes = table.number(row, activation, whole=True)
+            activation_bytes = table.number(row, activation)
         layers.append(
             Layer(
                 row.cells[name],
                 table.number(row, work),
-                sum(table.number(row, column, whole=True) for column in weights),
+                sum(table.number(row, column) for column in weights),
                 activation_bytes,
                 "" if kind is None else row.cells[kind],
                 dict(zip(table.header, row.cells, strict=True)),
@@ -85,7 +88,7 @@ def _ends_in_totals(table: Table) -> bool:
         return False
 
     def adds_up(column: int) -> bool:
-        *parts, total = (table.number(row, column, column == output) for row in table.rows)
+        *parts, total = (table.number(row, column) for row in table.rows)
         return math.isclose(total, sum(parts), rel_tol=1e-3)
 
     return all(adds_up(column) for column in (output, work) if last.cells[column])

@@ -5,13 +5,13 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from partopt.datasets.files import MAX_FILE_MB
 from partopt.datasets.numerals import readings
 from partopt.problem.errors import InputError
 from partopt.problem.graph import MB
 
 MAX_LINES = 3_000_000  # A spreadsheet may save a million blank rows under the data.
 MAX_ROW_CELLS = 1_000_000
+MAX_ROW_MB = 32
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|.+")
 
 
@@ -24,7 +24,7 @@ def lines_of(path: str, text: str) -> Iterator[str]:
 
 def split_line(line: str, separator: str) -> list[str]:
     """Return the cells of one line, whatever follows it."""
-    csv.field_size_limit(MAX_FILE_MB * MB)
+    csv.field_size_limit(MAX_ROW_MB * MB)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
@@ -36,16 +36,18 @@ def records(
     number = first_line
 
     def feed() -> Iterator[str]:
-        marks = 0
+        marks = length = 0
         for line in lines:
             marks = line.count(separator) + (marks if held else 0)
-            if marks > MAX_ROW_CELLS:
-                limit = f"more than {MAX_ROW_CELLS:,} cells in a row, which is the limit"
-                raise InputError(f"{path}, row {number}: {limit}; is a quote left open?")
+            length = len(line) + (length if held else 0)
+            if marks > MAX_ROW_CELLS or length > MAX_ROW_MB * MB:
+                limit = f"the limit of {MAX_ROW_CELLS:,} cells and {MAX_ROW_MB} MB"
+                hint = "; is a double quote left open?" if held else "."
+                raise InputError(f"{path}, row {number}: the row is past {limit}{hint}")
             held.append(line)
             yield line
 
-    csv.field_size_limit(MAX_FILE_MB * MB)
+    csv.field_size_limit(MAX_ROW_MB * MB)
     for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True):
         if len(held) > 1 and _swallows_rows(held, separator, width):
             raise InputError(
@@ -54,7 +56,7 @@ def records(
             )
         if len(cells) > width and "[" in held[0]:
             cells = _with_lists_joined(cells, separator)
-        yield number, list(map(str.strip, cells))
+        yield number, list(map(str.strip, cells)) if any(cells) else []
         number += len(held)
         held.clear()
 

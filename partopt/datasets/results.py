@@ -18,6 +18,7 @@ from partopt.problem.result import Result
 from partopt.version import __version__
 
 FORMAT = 1
+MAX_JSON_CONTAINERS = 6_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +93,9 @@ def write_results(path: PathLike, results: Sequence[Result]) -> None:
 def read_json(path: PathLike) -> Any:
     """Return the contents of a JSON file."""
     text = read_text(path)
+    if text.count("[") + text.count("{") > MAX_JSON_CONTAINERS:
+        limit = f"{MAX_JSON_CONTAINERS:,} lists and objects"
+        raise InputError(f"{path}: more than {limit}, which is the limit.")
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
@@ -109,9 +113,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def check_format(record: dict[str, Any], newest: int) -> None:
     """Refuse a record in a format that this release does not know."""
-    version = record.get("format", newest)
-    if type(version) is not int or version < 1:
-        raise InputError(f"format must be a whole number from 1, not {reprlib.repr(version)}.")
+    version = _whole("format", record.get("format", newest))
+    if version < 1:
+        raise InputError(f"format must be a whole number from 1, not {version}.")
     if version > newest:
         raise InputError(
             f"this file has format {version}, but partopt {__version__} reads up to"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from partopt.datasets.files import PathLike, read_text, write_atomic
-from partopt.datasets.numerals import plain_value, proven_marks, readings
+from partopt.datasets.numerals import DecimalMarks, plain_value, readings
 from partopt.datasets.records import lines_of, records, split_line
 from partopt.problem.errors import LARGEST_NUMBER, InputError, nearest_name
 from partopt.problem.graph import MB
@@ -44,7 +44,8 @@ class Table:
     separator: str
     text_keys: frozenset[str] = frozenset()
     """Columns of names, where `1.5` says nothing about the file's decimal mark."""
-    _marks: dict[int, set[str]] = field(default_factory=dict, repr=False, compare=False)
+    count_keys: frozenset[str] = frozenset()
+    """Columns of whole numbers, where `1,024` is no fraction."""
 
     def column(self, *names: str) -> int | None:
         """Return the position of the column with one of these names, if there is one."""
@@ -66,20 +67,17 @@ class Table:
         """Return an error that names the file, row and column."""
         return InputError(f"{self.path}, row {row.line}, column {self.header[column]!r}: {problem}")
 
-    def number(self, row: Row, column: int, whole: bool = False) -> float:
-        """Return a cell as a finite number that is not negative.
-
-        `whole` says that the column counts something, such as bytes: `1,024` is then 1024.
-        """
+    def number(self, row: Row, column: int) -> float:
+        """Return a cell as a finite number that is not negative."""
         cell = row.cells[column]
         value = plain_value(cell)
         if value is None:
-            value = self._spelt(row, column, whole)
+            value = self._spelt(row, column)
         if not 0 <= value <= LARGEST_NUMBER:
             raise self.error(row, column, f"{cell[:40]} is not from 0 to {LARGEST_NUMBER:g}.")
         return abs(value)  # Not -0.0.
 
-    def _spelt(self, row: Row, column: int, whole: bool) -> float:
+    def _spelt(self, row: Row, column: int) -> float:
         cell = row.cells[column]
         if not cell:
             raise self.error(row, column, "the cell is blank; write a number.")
@@ -88,46 +86,34 @@ class Table:
             raise self.error(row, column, f"{cell[:40]!r} is not a finite number.")
         if len(set(values.values())) == 1:
             return values.popitem()[1]
-        marks = self._column_marks(column)
-        if len(marks) != 1 and self.separator == "," and "." in cell and not self._comma_spelt:
-            return values["."]
-        if len(marks) != 1 and whole and not min(values.values()).is_integer():
-            return max(values.values())
-        if len(marks := marks or self._file_marks) == 1:
-            return values[next(iter(marks))]
-        if not marks and "." in cell and self.separator != ";" and not self._comma_spelt:
-            return values["."]
+        if (mark := self._marks.of(column)) is not None:
+            return values[mark]
         either = " or ".join(f"{value:g}" for value in sorted(values.values()))
         hint = "write it without a thousands separator, or with a fourth decimal."
         raise self.error(row, column, f"{cell!r} could be {either}; {hint}")
 
-    def _column_marks(self, column: int) -> set[str]:
-        if column not in self._marks:
-            self._marks[column] = proven_marks(row.cells[column] for row in self.rows)
-        return self._marks[column]
-
     @cached_property
-    def _other_than_text(self) -> list[int]:
-        return [i for i, name in enumerate(self.header) if column_key(name) not in self.text_keys]
-
-    @cached_property
-    def _file_marks(self) -> set[str]:
-        return set().union(*map(self._column_marks, self._other_than_text))
-
-    @cached_property
-    def _comma_spelt(self) -> bool:
-        """Whether a comma may be this file's decimal mark, as some number has one."""
-        cells = (row.cells[column] for row in self.rows for column in self._other_than_text)
-        return any("," in cell and "," in readings(cell) for cell in cells)
+    def _marks(self) -> DecimalMarks:
+        keys = list(enumerate(map(column_key, self.header)))
+        return DecimalMarks(
+            lambda column: [row.cells[column] for row in self.rows],
+            [column for column, key in keys if key not in self.text_keys],
+            [column for column, key in keys if key in self.count_keys],
+            self.separator,
+        )
 
 
 def read_table(
-    path: PathLike, required: Sequence[Sequence[str]], max_rows: int, text: Iterable[str] = ()
+    path: PathLike,
+    required: Sequence[Sequence[str]],
+    max_rows: int,
+    text: Iterable[str] = (),
+    counts: Iterable[str] = (),
 ) -> Table:
     """Read a table whose header has each required column under one of its names.
 
     The header settles the separator, and whatever stands above it is a title. `text` names the
-    columns that hold no quantities, however they look.
+    columns that hold no quantities, however they look, and `counts` those that hold whole ones.
     """
     name, content = str(path), read_text(path)
     separator, header_line, written = _find_header(name, content, required)
@@ -156,7 +142,14 @@ def read_table(
             raise InputError(f"{path}: more than {MAX_CELLS:,} cells, which is the limit.")
     if overlong and overlong[0] > narrowest:
         raise _too_many_cells(name, overlong[1], overlong[0], width, separator)
-    return Table(name, header, rows, separator, frozenset(map(column_key, text)))
+    return Table(
+        name,
+        header,
+        rows,
+        separator,
+        frozenset(map(column_key, text)),
+        frozenset(map(column_key, counts)),
+    )
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -210,9 +203,11 @@ def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[o
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
     takes off again.
     """
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-        for row in itertools.chain([header], rows)
-    )
-    write_atomic(path, buffer.getvalue())
+    lines = []
+    for row in itertools.chain([header], rows):
+        # Only with its usual line end does `csv` quote a cell that holds a carriage return.
+        csv.writer(buffer := io.StringIO()).writerow(
+            [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        )
+        lines.append(buffer.getvalue().removesuffix("\r\n"))
+    write_atomic(path, "\n".join(lines) + "\n")

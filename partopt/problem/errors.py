@@ -16,6 +16,10 @@ _NEIGHBOURS = 250
 class InputError(ValueError):
     """Bad input. The message names the culprit and the way out."""
 
+    def __str__(self) -> str:
+        text = super().__str__()  # It may quote a name that swallowed half a file.
+        return text if len(text) <= 900 else f"{text[:600]} ... {text[-295:]}"
+
 
 class InvalidPlanError(ValueError):
     """A plan that cannot run. The message says why."""
