@@ -1,9 +1,6 @@
 """Occlumency (Lee et al., MobiCom 2019): one enclave, with the weights streamed through it."""
 
-from bisect import bisect_left
-
 from partopt.problem.cluster import Server
-from partopt.problem.evaluator import price_partition
 from partopt.problem.plan import Partition, Plan, weight_mode
 from partopt.problem.problem import Problem
 
@@ -25,19 +22,12 @@ def occ(problem: Problem, *, streamed: bool = True) -> Plan:
 
 
 def _stop(problem: Problem, server: Server, streamed: bool, first: int) -> int:
-    """Return the first layer that does not fit in the partition that starts at `first`.
-
-    One more layer never lowers the memory, so doubling and then halving finds it.
-    """
+    """Return the first layer that does not fit in the partition that starts at `first`."""
     graph = problem.graph
-
-    def too_large(last: int) -> bool:
-        price = price_partition(graph, problem.costs, range(first, last + 1), server, streamed)
-        return price.memory_mb > server.epc_mb
-
-    low = probe = first + 1
-    while probe < len(graph) and not too_large(probe):
-        low, probe = probe + 1, 2 * probe - first + 1
-    if probe >= len(graph) and not too_large(probe := len(graph) - 1):
-        return len(graph)
-    return bisect_left(range(len(graph)), True, low, probe, key=too_large)
+    weight_bytes = 0.0
+    for layer, peak_bytes in enumerate(graph.running_peaks(first), first):
+        weight_bytes += graph.layers[layer].weight_bytes
+        memory_mb = problem.costs.partition_mb(peak_bytes, weight_bytes, streamed)
+        if layer > first and memory_mb > server.epc_mb:
+            return layer
+    return len(graph)

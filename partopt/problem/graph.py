@@ -2,7 +2,8 @@
 
 import hashlib
 import heapq
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
@@ -154,6 +155,19 @@ class Graph:
                         break
         return peak
 
+    def running_peaks(self, first: int) -> Iterator[float]:
+        """Yield `peak_bytes` of the run that starts at `first`, as it grows a layer at a time."""
+        counts = _Counts()
+        last_use: dict[int, int] = {}
+        for layer in range(first, len(self.layers)):
+            for index in self.inputs[layer]:
+                tensor = self.tensors[index]
+                if tensor.producer >= first:
+                    counts.add_after(last_use.get(index, tensor.producer), tensor.size_bytes)
+                    last_use[index] = layer
+            counts.append(layer, self.layers[layer].activation_bytes)
+            yield counts.largest
+
     def run(self, first: int, last: int) -> "Graph":
         """Return the layers from `first` to `last`, without the edges that cross those ends."""
         tensors = tuple(
@@ -186,6 +200,40 @@ class Graph:
                 f"--layers {window!r} can be read in two ways; rename one of the layers."
             )
         return self.run(*forward[0])
+
+
+class _Counts:
+    """The largest of a growing row of counts, where all after some position can be raised.
+
+    A count that a later one has reached can never lead again, so only falling ones are kept.
+    """
+
+    def __init__(self) -> None:
+        self.largest = self._last = 0.0
+        self._positions: list[int] = []
+        self._drops: list[float] = []
+        """How far each count lies above the next."""
+
+    def append(self, position: int, count: float) -> None:
+        if self._positions:
+            self._drops.append(self._last)
+        self._positions.append(position)
+        self._last = 0.0
+        self.add_after(position - 1, count)
+
+    def add_after(self, position: int, amount: float) -> None:
+        place = bisect_right(self._positions, position)
+        if place == len(self._positions):
+            return
+        self._last += amount
+        while place and self._drops[place - 1] <= amount:
+            place -= 1
+            amount -= self._drops.pop(place)
+            del self._positions[place]
+        if place:
+            self._drops[place - 1] -= amount
+        else:
+            self.largest += amount
 
 
 def check_layer_count(count: int) -> None:

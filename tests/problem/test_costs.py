@@ -25,7 +25,7 @@ from partopt import (
 )
 from partopt.problem.graph import MB
 from partopt.problem.splitting import expand
-from tests.problems import graph_of
+from tests.problems import graph_of, random_problem
 
 SGX1 = Costs(entry_ms=0)
 BYTE_A_MS = Link(0.008, 5)
@@ -84,6 +84,13 @@ def test_peak_counts_only_tensors_that_wait_inside_the_partition():
     assert graph.peak_bytes([0, 1]) == 8
     assert graph.peak_bytes([1, 2]) == 9
     assert graph.peak_bytes([0, 2, 3]) == 12
+
+
+def test_running_peaks_are_the_peaks_of_each_run():
+    for seed in range(100):
+        graph, first = random_problem(seed, layers=20).graph, seed % 5
+        expected = [graph.peak_bytes(range(first, last + 1)) for last in range(first, 20)]
+        assert list(graph.running_peaks(first)) == pytest.approx(expected)
 
 
 def test_a_streamed_layer_takes_the_slowest_of_compute_copy_and_check():
