@@ -38,9 +38,11 @@ def draw_gaps(paths: Sequence[Path], boards: Sequence[Scoreboard]) -> None:
             lows = [_percent(gap.low) for gap, _ in found]
             spans = [_percent(gap.high) - low for (gap, _), low in zip(found, lows, strict=True)]
             handles.append(Patch(label=_short(method), **_fill(index)))
-            axes.bar(xs, lows, width * 0.9, **_fill(index))
+            bars = axes.bar(xs, lows, width * 0.9, **_fill(index))
             axes.bar(xs, spans, width * 0.9, bottom=lows, color=_BAND, linewidth=0)
-            axes.plot(xs, lows, "_", color="black", markersize=3, clip_on=False)
+            labels = [f"{low:,.{1 if low < 100 else 0}f}" for low in lows]
+            upright = len(gaps) * len(boards) <= 21
+            axes.bar_label(bars, labels, padding=2, fontsize=6.5, rotation=0 if upright else 90)
         if any(board.lower_bound_ms and not board.proven for board in boards):
             handles.append(Patch(color=_BAND, label="range, up to the bound"))
         crowded = sum(len(_short(board.label)) + 2 for board in boards) > 90
@@ -104,41 +106,62 @@ def draw_breakdown(paths: Sequence[Path], boards: Sequence[Scoreboard]) -> None:
         _legend(figure, parts + _optimum_handles(boards))
 
 
-def draw_curves(paths: Sequence[Path], curves: Mapping[str, Curve], setting: str) -> None:
-    """Draw a panel for each curve: every heuristic's latency along a setting."""
+def draw_curves(
+    paths: Sequence[Path], curves: Mapping[str, Curve], setting: str, relative: bool = False
+) -> None:
+    """Draw a panel for each curve: each heuristic's latency, or its excess over the best plan."""
     boards = [board for curve in curves.values() for _, board in curve]
     methods = list(heuristic_gaps(boards))
     columns = len(curves) if len(curves) <= 3 else 2 if len(curves) == 4 else 3
     height_in = 1.0 + (2.4 if len(curves) < 3 else 1.8) * math.ceil(len(curves) / columns)
+
+    def height(board: Scoreboard, latency_ms: float | None) -> float:
+        if latency_ms is None or (relative and not board.best.latency_ms):
+            return math.nan
+        return 100 * (latency_ms / board.best.latency_ms - 1) if relative else latency_ms
+
     with drawing(*paths, width_in=_WIDTH_IN, height_in=height_in) as figure:
         panels = _panels(figure, len(curves), columns)
         for axes, (title, curve) in zip(panels, curves.items(), strict=True):
             xs = _setting_axis(axes, [value for value, _ in curve])
-            bests = [board.best.latency_ms for _, board in curve]
-            bounds = [board.lower_bound_ms or math.nan for _, board in curve]
+            bests = [height(board, board.best.latency_ms) for _, board in curve]
+            bounds = [height(board, board.lower_bound_ms or None) for _, board in curve]
             axes.fill_between(xs, bounds, bests, color=_BAND, linewidth=0)
-            axes.plot(xs, bests, color="black", linewidth=2.2, marker="_" if len(xs) == 1 else "")
+            axes.plot(xs, bests, color="black", linewidth=2.4)
             for index, method in enumerate(methods):
-                scores = [board.score(method) for _, board in curve]
-                axes.plot(xs, [s.latency_ms if s else math.nan for s in scores], **_line(index))
-            slowest_ms = max(score.latency_ms for _, board in curve for score in board.scores)
-            if slowest_ms > 10 * min(bests) > 0:
-                axes.set_yscale("log")
-                few_decades = slowest_ms < 100 * min(bests)
-                axes.yaxis.set_major_locator(
-                    ticker.LogLocator(subs=(1, 3) if few_decades else (1,))
-                )
-                axes.yaxis.set_minor_locator(ticker.NullLocator())
-            axes.yaxis.set_major_formatter(_number)
+                scores = [(board, board.score(method)) for _, board in curve]
+                ys = [height(board, score.latency_ms if score else None) for board, score in scores]
+                axes.plot(xs, ys, **_line(index))
+            (_percent_axis if relative else _latency_axis)(axes)
             axes.tick_params(labelsize=8)
             axes.grid(axis="y")
             axes.set_title(_short(title), fontsize=9)
         figure.supxlabel(setting, fontsize=9)
-        figure.supylabel("latency (ms)", fontsize=9)
+        figure.supylabel("excess over the best plan" if relative else "latency (ms)", fontsize=9)
         lines: list[Artist] = [
             Line2D([], [], label=_short(method), **_line(i)) for i, method in enumerate(methods)
         ]
         _legend(figure, lines + _optimum_handles(boards))
+
+
+def _latency_axis(axes: Axes) -> None:
+    low, high = axes.dataLim.intervaly
+    if high > 10 * low > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
+        axes.yaxis.set_minor_locator(ticker.NullLocator())
+    axes.yaxis.set_major_formatter(_number)
+
+
+def _percent_axis(axes: Axes) -> None:
+    low, high = (float(end) if math.isfinite(end) else 0.0 for end in axes.dataLim.intervaly)
+    if high > 10 * _LINEAR_PERCENT:
+        axes.set_yscale("symlog", linthresh=_LINEAR_PERCENT, linscale=0.8)
+        axes.yaxis.set_minor_locator(ticker.NullLocator())
+        axes.set_ylim(min(1.1 * low, -1.5), 1.4 * high)
+    elif high < 1:
+        axes.set_ylim(min(1.1 * low, -0.1), 1)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{_number(value)}%")
 
 
 def _setting_axis(axes: Axes, values: Sequence[float | str]) -> list[float]:
@@ -157,16 +180,12 @@ def _setting_axis(axes: Axes, values: Sequence[float | str]) -> list[float]:
 
 
 def _gap_axis(axes: Axes, boards: Sequence[Scoreboard]) -> None:
-    top = max(axes.dataLim.y1, 1)
-    if top > 10 * _LINEAR_PERCENT:
-        axes.set_yscale("symlog", linthresh=_LINEAR_PERCENT, linscale=0.6)
-        steps = (1, 3) if top < 1e5 else (1,)
-        axes.set_yticks([0, 5, *(step * 10**power for power in range(1, 12) for step in steps)])
-        axes.yaxis.set_minor_locator(ticker.NullLocator())
-    axes.set_ylim(0, top * 1.1)
-    axes.yaxis.set_major_formatter(lambda value, _: f"{_number(value)}%")
+    _percent_axis(axes)
+    logarithmic = axes.get_yscale() != "linear"
+    axes.set_ylim(0, axes.get_ylim()[1] * (1.6 if logarithmic else 1.08))
     bounded = any(board.lower_bound_ms is not None for board in boards)
-    axes.set_ylabel("gap to the optimum (at 0%)" if bounded else "excess over the best plan")
+    scale = f"\n(logarithmic above {_LINEAR_PERCENT}%)" if logarithmic else ""
+    axes.set_ylabel(("gap to the optimum" if bounded else "excess over the best plan") + scale)
     axes.spines["bottom"].set_linewidth(1.6)
     axes.grid(axis="y")
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from partopt.problem.gap import TOLERANCE, Gap
 from partopt.reporting.scores import Scoreboard, heuristic_gaps
-from partopt.reporting.wording import Table, counted, gap_text, verdict
+from partopt.reporting.wording import Table, gap_text, verdict
 
 Gaps = Sequence[tuple[Gap, Scoreboard]]
 
@@ -48,7 +48,7 @@ def ranking_table(boards: Sequence[Scoreboard]) -> Table:
             [
                 method,
                 where.label if worst.low > TOLERANCE else "",
-                gap_text(worst, bounded),
+                gap_text(_percentile(gaps, 100), bounded),
                 gap_text(_percentile(gaps, 90), bounded),
                 gap_text(median_gap(gaps), bounded),
                 f"{sum(gap.low <= TOLERANCE for gap, _ in gaps):,} of {len(gaps):,}",
@@ -84,7 +84,7 @@ def _proofs(boards: Sequence[Scoreboard]) -> str:
         median = statistics.median(board.certified_gap for board in bounded)
         spread = f"{median:.2%} of its bound in the median, and {worst.certified_gap:.2%} at worst"
         text += (
-            f" On {counted(len(bounded), 'other')} the best plan is within"
+            " Where it is not, the best plan is within"
             f" {spread if len(bounded) > 1 else f'{median:.2%} of its bound'} ({worst.label})."
         )
     if len(bounded) < len(unproven):

@@ -19,7 +19,7 @@ GAP_DEFINITION = (
     " counts as optimal within 0.01% of a proven lower bound. Where none is, the gap is an"
     " interval: from the excess over the best plan of all methods to the excess over the bound."
 )
-GAPS_CAPTION = "Each heuristic's gap"
+GAPS_CAPTION = "Each heuristic's gap, in percent; the optimum is at 0"
 BREAKDOWN_CAPTION = "Each plan's latency by cause, against the best plan and the bound"
 
 
@@ -71,7 +71,7 @@ def problem_charts(stem: Path, boards: Sequence[Scoreboard]) -> list[Chart]:
     return [
         Chart(function, page, caption, (boards[panels],))
         for function, ending, caption in (
-            ("draw_gaps", "gaps", GAPS_CAPTION),
+            ("draw_gaps", "chart", GAPS_CAPTION),
             ("draw_breakdown", "time", BREAKDOWN_CAPTION),
         )
         for page, panels in paged(stem.with_name(f"{stem.name}-{ending}"), len(boards))

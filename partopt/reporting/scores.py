@@ -51,6 +51,8 @@ class Scoreboard:
 
     label: str
     scores: tuple[Score, ...]
+    known_bound_ms: float | None = None
+    """A lower bound from elsewhere than these methods."""
 
     @property
     def best(self) -> Score:
@@ -59,9 +61,9 @@ class Scoreboard:
 
     @property
     def lower_bound_ms(self) -> float | None:
-        """The best bound, if a solver ran."""
-        bounds = [s.lower_bound_ms for s in self.scores if s.lower_bound_ms is not None]
-        return max(bounds, default=None)
+        """The best bound, if there is one."""
+        bounds = [self.known_bound_ms, *(score.lower_bound_ms for score in self.scores)]
+        return max((bound_ms for bound_ms in bounds if bound_ms is not None), default=None)
 
     @property
     def proven(self) -> bool:
@@ -83,7 +85,7 @@ class Scoreboard:
         return next((score for score in self.scores if score.method == method), None)
 
     def rows(self) -> list[dict[str, Any]]:
-        """Return a tidy row for each score. What no solver has proven is `None`."""
+        """Return a tidy row for each score. With no bound, `gap_high` is `None`."""
         bound_ms = self.lower_bound_ms
         return [
             {

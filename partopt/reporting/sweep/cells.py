@@ -7,11 +7,12 @@ import json
 import pickle
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from partopt.datasets.results import FORMAT, result_data, settings_data, to_json
+from partopt.formulations.work_bound import work_bound
 from partopt.methods import solve
 from partopt.problem.errors import InputError, InvalidPlanError
 from partopt.problem.graph import Graph
@@ -20,6 +21,8 @@ from partopt.problem.problem import Problem
 from partopt.reporting.entrants import Entrant
 from partopt.reporting.scores import Score
 from partopt.version import __version__
+
+_NOT_PLANNING = ("__init__.py", "cli", "datasets", "mig", "reporting")
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,7 @@ class Task:
     @classmethod
     def of(cls, cell: Cell, warm_starts: Sequence[Plan]) -> "Task":
         """Return the task of a cell."""
-        names = ("cluster", "costs", "max_split", "cold_start")
-        settings = {name: getattr(cell.problem, name) for name in names}
-        return cls(settings, cell.method, cell.seed, warm_starts, code_digest())
+        return cls(settings_of(cell.problem), cell.method, cell.seed, warm_starts, code_digest())
 
 
 def compute(packed_graph: bytes, task: Task) -> tuple[Score, str] | str:
@@ -111,6 +112,16 @@ def compute(packed_graph: bytes, task: Task) -> tuple[Score, str] | str:
         return f"{type(error).__name__}: {error}"
     record = result_data(result)
     return Score.of(record), to_json([record])
+
+
+def quick_bound(packed_graph: bytes, settings: dict[str, Any]) -> float:
+    """Return a bound that needs no solver, in a worker."""
+    return work_bound(Problem(_unpack(packed_graph), **settings))
+
+
+def settings_of(problem: Problem) -> dict[str, Any]:
+    """Return the fields of a problem, but for its graph."""
+    return {f.name: getattr(problem, f.name) for f in fields(problem) if f.name != "graph"}
 
 
 def pack(graph: Graph) -> bytes:
@@ -142,9 +153,8 @@ def file_name(model: str, problem: str, method: str, identity: object, seed: int
 def code_digest() -> str:
     """Return a digest of the code that makes and prices plans."""
     root = Path(__file__).parents[2]
-    files = [root / "methods.py"]
-    for package in ("problem", "heuristics", "formulations"):
-        files += sorted((root / package).rglob("*.py"))
+    sources = sorted(root.rglob("*.py"))
+    files = [file for file in sources if file.relative_to(root).parts[0] not in _NOT_PLANNING]
     return _digest([__version__, *(file.read_text(encoding="utf-8") for file in files)])
 
 

@@ -1,7 +1,7 @@
 """The cells of studies, laid out by problem, and their scores once they have run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,8 @@ class Grid:
     study: Study
     methods: Sequence[Entrant | Exact]
     points: Sequence[tuple[Point, Sequence[Cell]]]
+    quick_bounds_ms: dict[str, float] = field(default_factory=dict)
+    """By label, for the problems on which no solver has a result."""
 
     @property
     def cells(self) -> list[Cell]:
@@ -43,14 +45,14 @@ class Grid:
     @cached_property
     def boards(self) -> list[tuple[Point, Scoreboard]]:
         """The scores on each problem that has any. Ask only once the cells have run."""
-        boards = [(point, _board(point, cells)) for point, cells in self.points]
+        boards = [(point, self._board(point, cells)) for point, cells in self.points]
         return [(point, board) for point, board in boards if board.scores]
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a tidy row for each cell, all with the same keys."""
         rows: list[dict[str, Any]] = []
         for point, cells in self.points:
-            board = _board(point, cells)
+            board = self._board(point, cells)
             figures = iter(board.rows())
             common = {"model": point.model, **_settings(point), **point.values}
             for cell in cells:
@@ -68,7 +70,7 @@ class Grid:
     def refuse_false_bounds(self) -> None:
         """Fail any solver's cell whose bound lies above another cell's plan."""
         for point, cells in self.points:
-            board = _board(point, cells)
+            board = self._board(point, cells)
             for cell in cells:
                 bound_ms = cell.score and cell.score.lower_bound_ms
                 if bound_ms and bound_ms > board.best.latency_ms * (1 + TOLERANCE):
@@ -77,6 +79,10 @@ class Grid:
                         f"its bound of {bound_ms} ms lies above the plan of {board.best.method}."
                         " This is a bug in partopt; please report it."
                     )
+
+    def _board(self, point: Point, cells: Sequence[Cell]) -> Scoreboard:
+        scores = tuple(cell.score for cell in cells if cell.score)
+        return Scoreboard(point.label, scores, self.quick_bounds_ms.get(point.label))
 
 
 def lay_out(studies: Sequence[Study], folder: Path) -> list[Grid]:
@@ -112,10 +118,6 @@ def lay_out(studies: Sequence[Study], folder: Path) -> list[Grid]:
             laid.append((point, cells))
         grids.append(Grid(study, methods, laid))
     return grids
-
-
-def _board(point: Point, cells: Sequence[Cell]) -> Scoreboard:
-    return Scoreboard(point.label, tuple(cell.score for cell in cells if cell.score))
 
 
 def _settings(point: Point) -> dict[str, Any]:

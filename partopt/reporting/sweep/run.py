@@ -11,7 +11,7 @@ from partopt.problem.errors import InputError, check_count
 from partopt.reporting.entrants import Entrant
 from partopt.reporting.sweep.grid import PLANS, Grid, lay_out
 from partopt.reporting.sweep.pools import DaskPool, LocalPool, Pool, WorkerError
-from partopt.reporting.sweep.runner import Watcher, run_cells
+from partopt.reporting.sweep.runner import Watcher, add_quick_bounds, run_cells
 from partopt.reporting.sweep.study import Study
 from partopt.reporting.sweep.study_file import read_studies
 from partopt.reporting.sweep.study_report import (
@@ -58,6 +58,7 @@ def sweep(
         run_cells(list(dict.fromkeys(cell for grid in grids for cell in grid.cells)), pool, watcher)
         for grid in grids:
             grid.refuse_false_bounds()
+        add_quick_bounds(grids, local)
         charts = [chart for grid in grids for chart in write_study(grid, target, command)]
         if len(grids) > 1:
             write_summary(grids, target, command)

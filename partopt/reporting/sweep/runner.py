@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from partopt.datasets.files import write_atomic
 from partopt.datasets.results import read_plan
-from partopt.reporting.sweep.cells import Cell, Exact, Task, compute, pack
+from partopt.reporting.sweep.cells import Cell, Exact, Task, compute, pack, quick_bound, settings_of
+from partopt.reporting.sweep.grid import Grid
 from partopt.reporting.sweep.pools import Pool
 
 _QUEUED_PER_WORKER = 4
@@ -71,6 +72,22 @@ def run_cells(cells: Sequence[Cell], pool: Pool, watcher: Watcher) -> None:
             waits_for[follower].remove(cell)
             if not waits_for[follower]:
                 ready.appendleft(follower)
+
+
+def add_quick_bounds(grids: Sequence[Grid], pool: Pool) -> None:
+    """Give a bound to each problem on which no solver has a result, so that it has a band."""
+    graphs: dict[int, bytes] = {}
+    asked = []
+    for grid in grids:
+        for point, cells in grid.points:
+            if not any(cell.score and cell.score.exact for cell in cells):
+                graph = point.problem.graph
+                if id(graph) not in graphs:
+                    graphs[id(graph)] = pack(graph)
+                bound = pool.submit(quick_bound, graphs[id(graph)], settings_of(point.problem))
+                asked.append((grid, point, bound))
+    for grid, point, bound in asked:
+        grid.quick_bounds_ms[point.label] = bound.result()
 
 
 def _settle(cell: Cell, future: "Future[Any]") -> None:

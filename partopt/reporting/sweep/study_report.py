@@ -34,6 +34,8 @@ def study_findings(grid: Grid) -> list[str]:
     """Return what a study found, in sentences."""
     boards = [board for _, board in grid.boards]
     sentences = findings(boards) if boards else []
+    if boards and not any(score.exact for board in boards for score in board.scores):
+        sentences.insert(0, "No solver has a result here, so the bounds are only the work bound.")
     for setting in grid.study.vary:
         sentences += _trend(setting, _curves(grid, setting))
     if failed := len(grid.failures):
@@ -104,11 +106,12 @@ def _charts(grid: Grid, stem: Path) -> list[report.Chart]:
     if setting is None and len(boards) <= _MOST_PANELS:
         return report.problem_charts(stem, boards)
     if setting is not None and len(curves := _curves(grid, setting)) <= _MOST_PANELS:
-        caption = f"Latency by {SETTINGS[setting]}"
-        for page, panels in report.paged(stem.with_name(f"{stem.name}-latency"), len(curves)):
-            shown = dict(list(curves.items())[panels])
-            charts.append(report.Chart("draw_curves", page, caption, (shown, SETTINGS[setting])))
-    if heuristic_gaps(boards):
+        name = SETTINGS[setting]
+        for ending, caption in (("latency", "Latency"), ("gaps", "Excess over the best plan")):
+            for page, panels in report.paged(stem.with_name(f"{stem.name}-{ending}"), len(curves)):
+                arguments = dict(list(curves.items())[panels]), name, ending == "gaps"
+                charts.append(report.Chart("draw_curves", page, f"{caption}, by {name}", arguments))
+    elif heuristic_gaps(boards):
         page, caption = stem.with_name(f"{stem.name}-gaps"), "The distribution of the gaps"
         charts.append(report.Chart("draw_distribution", page, caption, (boards,)))
     return charts
@@ -143,11 +146,10 @@ def _medians_table(grid: Grid, setting: str) -> Table:
     for point, board in grid.boards:
         groups.setdefault(point.values[setting], []).append(board)
     methods = list(heuristic_gaps(board for _, board in grid.boards))
-    bounded = any(board.lower_bound_ms is not None for _, board in grid.boards)
     rows = []
     for value, boards in groups.items():
         gaps = heuristic_gaps(boards)
-        medians = [gap_text(median_gap(gaps[m]), bounded) if m in gaps else "" for m in methods]
+        medians = [gap_text(median_gap(gaps[m])) if m in gaps else "" for m in methods]
         proven = f"{sum(board.proven for board in boards):,} of {len(boards):,}"
         rows.append([value_text(value), proven, *medians])
     return [SETTINGS[setting], "proven", *methods], rows
