@@ -114,14 +114,15 @@ def test_without_a_bound_nothing_is_impossible_or_least(monkeypatch, interrupted
 def test_command_stores_a_plan_that_check_reads(cli, tmp_path):
     model, stored = tmp_path / "m.csv", tmp_path / "plan.json"
     model.write_text(THREE_TASKS)
-    status, out, _ = cli("size", model, "--deadline", 25, "--json", "-o", stored)
+    command = "size", model, "--solver", "milp", "--deadline"
+    status, out, _ = cli(*command, 25, "--json", "-o", stored)
     answer = json.loads(out)
     assert (status, answer["status"], answer["amount"]) == (0, "least", 2)
     assert (
         json.loads(cli("check", model, stored, "--json")[1])["latency_ms"] == answer["latency_ms"]
     )
-    assert "With 2 servers" in cli("size", model, "--deadline", 25)[1]
-    assert "impossible" in cli("size", model, "--deadline", 15, "--servers", 2)[1]
+    assert "With 2 servers" in cli(*command, 25)[1]
+    assert "impossible" in cli(*command, 15, "--servers", 2)[1]
 
 
 @pytest.mark.parametrize("words", [["--deadline", "-1"], ["--deadline", "nan"], []])

@@ -8,7 +8,7 @@ from partopt.problem.errors import InputError
 from partopt.problem.evaluator import Schedule
 from partopt.problem.problem import Problem
 
-MAX_ROWS = 600_000
+MAX_ROWS = 800_000  # Building and writing that many takes a little over 1 GB.
 _OVERFLOW_MARGIN = 1e-4  # A file cannot say "larger than", and solvers blur a finer difference.
 
 
@@ -27,9 +27,7 @@ def write_model(known: Schedule, path: Path, as_lp: bool) -> tuple[int, int]:
     ]
     margin = min([_OVERFLOW_MARGIN, *(excess for excess in excesses if excess > 0)])
     try:
-        program = Model(
-            problem, known.latency_ms, lambda rows: rows <= 2 * MAX_ROWS, margin
-        ).program
+        program = Model(problem, known.latency_ms, lambda rows: rows <= MAX_ROWS, margin).program
     except AbandonedError:
         raise _too_large(problem) from None
     write = program.problem.writeLP if as_lp else program.problem.writeMPS

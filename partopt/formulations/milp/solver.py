@@ -29,7 +29,7 @@ def _solve_at_this_scale(incumbent: Incumbent) -> bool:
     model = Model(
         incumbent.problem,
         incumbent.latency_ms,
-        lambda rows: rows <= 2 * _MAX_ROWS and not incumbent.done,
+        lambda rows: rows <= _MAX_ROWS and not incumbent.done,
     )
     excluded = False
     while not incumbent.done:
