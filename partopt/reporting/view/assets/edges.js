@@ -78,19 +78,39 @@ class Edges {
     context.restore();
   }
 
-  drawOne(context, { level, arch }, from, to, pointed) {
+  /** Return the direction in which an edge leaves its source, and that in which it arrives. */
+  headings(edge, from, to) {
+    const across = Math.sign(to.x - from.x);
+    const beside = Math.abs(to.x - from.x) > this.graph.boxPx;
+    if (edge.level && beside)
+      return [
+        [across, 0],
+        [across, 0],
+      ];
+    // Where the rows turn, a straight drop would pass behind the column's other layers.
+    const outwards = this.graph.layoutRow[edge.from] % 2 ? -1 : 1;
+    if (!edge.level && !beside)
+      return [
+        [outwards, 0],
+        [-outwards, 0],
+      ];
+    const down = [0, Math.sign(to.y - from.y)];
+    return [down, down];
+  }
+
+  drawOne(context, edge, from, to, pointed) {
     const width = this.graph.boxPx;
-    const [dx, dy] = [to.x - from.x, to.y - from.y];
-    const [ux, uy] = level && Math.abs(dx) > width ? [Math.sign(dx), 0] : [0, Math.sign(dy)];
-    const [x0, y0] = [from.x + (ux * width) / 2, from.y + (uy * BOX_HEIGHT) / 2];
+    const [[ox, oy], [ux, uy]] = this.headings(edge, from, to);
+    const [x0, y0] = [from.x + (ox * width) / 2, from.y + (oy * BOX_HEIGHT) / 2];
     const [tipX, tipY] = [to.x - (ux * width) / 2, to.y - (uy * BOX_HEIGHT) / 2];
     const [x1, y1] = [tipX - 7 * ux, tipY - 7 * uy];
-    const pull = ux ? Math.min(Math.abs(x1 - x0) / 2, 20) : Math.abs(y1 - y0) / 2;
+    const pull = ux ? 19 : Math.abs(y1 - y0) / 2;
+    const { arch } = edge;
     context.beginPath();
     context.moveTo(x0, y0);
     context.bezierCurveTo(
-      x0 + ux * pull,
-      y0 + uy * pull - arch,
+      x0 + ox * pull,
+      y0 + oy * pull - arch,
       x1 - ux * pull,
       y1 - uy * pull - arch,
       x1,
