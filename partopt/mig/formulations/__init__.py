@@ -1,0 +1,1 @@
+"""Exact CP-SAT formulations; `formulations/mig.md` has the mathematics."""

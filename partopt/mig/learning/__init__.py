@@ -1,0 +1,1 @@
+"""Ensemble selection learnt by reinforcement learning in the simulator."""

@@ -1,0 +1,1 @@
+"""GPUs, latencies, plans, votes and the evaluator. Nothing here imports a solver."""

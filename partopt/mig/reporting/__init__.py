@@ -1,0 +1,1 @@
+"""Figures and Markdown reports of MIG plans and simulations."""
