@@ -38,5 +38,5 @@ def print_servers(schedule: Schedule, title: str) -> None:
         ]
         for index, share in sorted(schedule.shares.items())
     ]
-    memory = ["largest (MB)", "at once (MB)", "EPC (MB)"]
-    print_table([printable(title), "partitions", "layers", "busy (ms)", *memory], rows)
+    memory = ["largest MB", "at once MB", "EPC MB"]
+    print_table([printable(title), "partitions", "layers", "busy ms", *memory], rows)
