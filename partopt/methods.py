@@ -1,13 +1,15 @@
 """Running one method, heuristic or exact, on a problem."""
 
 import importlib
+import inspect
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from partopt.formulations.incumbent import Incumbent, Progress
-from partopt.heuristics import HEURISTICS, Heuristic
+from partopt.formulations.work_bound import work_bound
+from partopt.heuristics import HEURISTICS, Heuristic, baseline_plans
 from partopt.problem.errors import check_count, check_positive, unknown_name
 from partopt.problem.evaluator import evaluate
 from partopt.problem.plan import Partition, Plan
@@ -33,14 +35,16 @@ def solve(
     seed: int = 0,
     threads: int | None = None,
     warm_starts: Iterable[Plan] = (),
+    run_heuristics: bool = True,
     progress: Progress | None = None,
     target_ms: float | None = None,
 ) -> Result:
     """Run a solver or a heuristic by name, or your own function from a problem to a plan.
 
-    A solver starts from the best of the heuristics' plans and `warm_starts`. At the time limit
-    or on Ctrl-C it returns its best plan and a true bound. It also returns as soon as a plan
-    meets `target_ms` or a bound rules that out.
+    A solver starts from the best of the heuristics' plans and `warm_starts`; turn
+    `run_heuristics` off if those plans are among `warm_starts` already. At the time limit or on
+    Ctrl-C it returns its best plan and a true bound. It also returns as soon as a plan meets
+    `target_ms` or a bound rules that out.
     """
     check_positive("--time-limit", time_limit_s)
     check_count("--seed", seed, 0, 2**31 - 1)
@@ -51,9 +55,10 @@ def solve(
         whole = Partition(tuple(problem.graph.position), 0, "streamed")
         deadline = started + time_limit_s
         incumbent = Incumbent(problem, Plan((whole,)), deadline, seed, threads, progress, target_ms)
+        incumbent.tolerant = False
         for plan in warm_starts:
             incumbent.offer(plan)
-        interrupted = _supervise(incumbent, method)
+        interrupted = _supervise(incumbent, method, run_heuristics)
         runtime_s = time.monotonic() - started
         return Result(
             method,
@@ -66,25 +71,27 @@ def solve(
     if not isinstance(method, str):
         name, plan = getattr(method, "__name__", "custom"), method(problem)
     elif method in HEURISTICS:
-        name, plan = method, HEURISTICS[method](problem)
+        heuristic: Callable[..., Plan] = HEURISTICS[method]
+        seeded = "seed" in inspect.signature(heuristic).parameters
+        name, plan = method, heuristic(problem, seed=seed) if seeded else heuristic(problem)
     else:
         raise unknown_name("method", method, [*HEURISTICS, *SOLVERS])
     runtime_s = time.monotonic() - started
     return Result(name, evaluate(problem, plan), runtime_s)
 
 
-def _supervise(incumbent: Incumbent, solver: str) -> bool:
+def _supervise(incumbent: Incumbent, solver: str, run_heuristics: bool) -> bool:
     """Run a solver on its own thread, so that the deadline and Ctrl-C are always heard.
 
     Return whether the user interrupted it.
     """
     pool = ThreadPoolExecutor(1)
-    running = pool.submit(_run_solver, incumbent, solver)
+    running = pool.submit(_run_solver, incumbent, solver, run_heuristics)
     pool.shutdown(wait=False)
     interrupted = False
     try:
         while not running.done() and not incumbent.done:
-            wait([running], timeout=min(0.05, incumbent.remaining_s))
+            wait([running], timeout=min(0.02, incumbent.remaining_s))
     except KeyboardInterrupt:
         interrupted = True
     for _ in range(5):  # A solver that was just starting may miss the first call.
@@ -95,9 +102,19 @@ def _supervise(incumbent: Incumbent, solver: str) -> bool:
     return interrupted
 
 
-def _run_solver(incumbent: Incumbent, solver: str) -> None:
-    for heuristic in HEURISTICS.values():
-        if not incumbent.done:
-            incumbent.offer(heuristic(incumbent.problem))
+def _run_solver(incumbent: Incumbent, solver: str, run_heuristics: bool) -> None:
+    """Time may run out at any step, so the quick ones come first."""
+    problem = incumbent.problem
+    incumbent.prove(work_bound(problem), "work")
+    for plan in baseline_plans(problem) if run_heuristics else ():
+        incumbent.offer(plan)
+        if incumbent.done:
+            return
+    if solver != "auto":  # That one runs `search` itself, and goes on using it.
+        if run_heuristics:
+            from partopt.formulations.warm_start import warm_start  # Numba is slow to import.
+
+            warm_start(incumbent)
+        incumbent.tolerant = True
     if not incumbent.done:
         importlib.import_module(f"partopt.formulations.{solver}").solve(incumbent)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from partopt.problem.evaluator import Schedule, evaluate
-from partopt.problem.gap import is_proven
+from partopt.problem.gap import TOLERANCE, is_proven
 from partopt.problem.plan import Plan
 from partopt.problem.problem import Problem
 
@@ -39,6 +39,8 @@ class Incumbent:
         self.schedule: Schedule = evaluate(problem, plan)
         self.bound_ms = 0.0
         self.argument = "none"
+        self.tolerant = True
+        """Off until every heuristic has run, since one might gain the last 0.01%."""
         self._deadline = deadline
         self._progress = progress
         self._target_ms = target_ms
@@ -50,6 +52,11 @@ class Incumbent:
     def latency_ms(self) -> float:
         """The latency of the best plan."""
         return self.schedule.latency_ms
+
+    @property
+    def slack_ms(self) -> float:
+        """How far a bound may fall short of the best plan and still prove it, with a margin."""
+        return 0.98 * TOLERANCE * self.latency_ms
 
     @property
     def remaining_s(self) -> float:
@@ -109,7 +116,9 @@ class Incumbent:
 
     def _settled(self) -> bool:
         target_ms = self._target_ms
-        return is_proven(self.latency_ms, self.bound_ms) or (
+        close = self.tolerant and is_proven(self.latency_ms, self.bound_ms)
+        met = close or self.latency_ms <= self.bound_ms * (1 + 1e-12)
+        return met or (
             target_ms is not None
             and (self.latency_ms <= target_ms or rules_out(self.bound_ms, target_ms))
         )

@@ -1,8 +1,8 @@
 """The heuristics. Each returns a plan; only the evaluator prices it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from partopt.heuristics import dina, heft, hpa, media, occ
+from partopt.heuristics import dina, heft, hpa, media, occ, search
 from partopt.problem.plan import Plan
 from partopt.problem.problem import Problem
 
@@ -13,4 +13,10 @@ HEURISTICS: dict[str, Heuristic] = {
     "media": media.media,
     "hpa": hpa.hpa,
     "heft": heft.heft,
+    "search": search.search,
 }
+
+
+def baseline_plans(problem: Problem) -> Iterator[Plan]:
+    """Yield the plan of each heuristic but `search`, which starts from the best of them."""
+    return (plan(problem) for plan in HEURISTICS.values() if plan is not search.search)

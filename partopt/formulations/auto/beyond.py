@@ -1,0 +1,52 @@
+"""The bounds that go beyond the relaxation, to price entries, switches and start-up."""
+
+import functools
+
+import numpy as np
+
+from partopt.formulations.auto.decomposition import Decomposition
+from partopt.formulations.auto.jobs import Job
+from partopt.formulations.auto.stays import Stays
+from partopt.formulations.auto.stretches import Stretches
+from partopt.formulations.cpsat.whole import solve_whole
+from partopt.formulations.incumbent import Incumbent
+from partopt.relaxation.segments import SKIP_SPAN, segments
+from partopt.relaxation.tables import Relaxation
+
+
+class Beyond:
+    """Chooses among the whole model, the stretch bound and the stay bound."""
+
+    def __init__(self, incumbent: Incumbent, relaxation: Relaxation, decomposition: Decomposition) -> None:
+        self._incumbent, self._relaxation, self._decomposition = incumbent, relaxation, decomposition
+        self._parts = segments(incumbent.problem.graph, SKIP_SPAN)
+        self._stretches = Stretches(incumbent, relaxation, self._parts)
+        switches = incumbent.problem.costs.switch != "never"
+        worthwhile = switches and 1 < len(self._parts) <= Stays.MOST_SEGMENTS
+        self._stays = Stays(incumbent, relaxation, self._parts) if worthwhile else None
+        self._whole_fits = not solve_whole(incumbent, relaxation, 0.0, 1)
+        self._calls = 0
+
+    def jobs(self, urgent: bool) -> list[Job]:
+        """Prove what the last jobs found, and return the next; fewer unless `urgent`."""
+        incumbent = self._incumbent
+        spans_ms = np.array([self._decomposition.span_ms(part) for part in self._parts])
+        self._stretches.prove(spans_ms)
+        if self._stays is not None:
+            self._stays.prove(spans_ms)
+        self._calls += urgent
+        jobs = []
+        if self._whole_fits and urgent:
+            jobs.append(Job("whole", functools.partial(solve_whole, incumbent, self._relaxation)))
+        elif self._stays is not None and self._overfull():
+            jobs += self._stays.jobs()
+        if urgent and len(self._parts) > 1 and (not jobs or (self._whole_fits and self._calls in (2, 3))):
+            jobs += self._stretches.jobs(spans_ms, self._calls - 1)
+        return jobs
+
+    def _overfull(self) -> bool:
+        """Return whether weights, and not one outsize layer, outgrow the EPCs at a real cost."""
+        t, incumbent = self._relaxation.tables, self._incumbent
+        weights_mb = t.weight[:, 1] / 2**20
+        crowded = weights_mb[weights_mb < t.epc.max()].sum() > 2 * t.epc.max()
+        return bool(crowded) and incumbent.latency_ms > 1.005 * self._decomposition.bound_ms

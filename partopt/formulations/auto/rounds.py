@@ -1,0 +1,145 @@
+"""Sharing the cores and the time between the plan and the bounds, round by round."""
+
+import functools
+import itertools
+import time
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from partopt.formulations.auto.decomposition import Decomposition
+from partopt.formulations.auto.jobs import Job
+from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.warm_start import offer_best, warm_start
+from partopt.heuristics.search.planner import LAYERWISE_BUDGET, Planner
+
+if TYPE_CHECKING:
+    from partopt.formulations.auto.beyond import Beyond
+
+_GROWTH = 4.0
+_FIRST_ROUND = 0.05
+"""The part of the time left that the first attempts at a set of jobs share."""
+import os
+DEBUG = os.environ.get("PD")
+
+
+def solve(incumbent: Incumbent) -> None:
+    """Improve the plan and the bound until they meet or time ends."""
+    planner = warm_start(incumbent)
+    if not incumbent.done:
+        planner.adopt(incumbent.schedule)
+        _Rounds(incumbent, planner).run()
+
+
+class _Rounds:
+    def __init__(self, incumbent: Incumbent, planner: Planner) -> None:
+        self._incumbent, self._planner = incumbent, planner
+        complete = planner.relaxation.complete
+        self._decomposition = Decomposition(incumbent, planner) if complete else None
+        self._slices: dict[Hashable, float] = {}
+        self._finished: set[Hashable] = set()
+        self._idle_rounds = 0
+
+    @functools.cached_property
+    def _beyond(self) -> "Beyond":
+        from partopt.formulations.auto.beyond import Beyond  # OR-Tools is slow to import.
+
+        assert self._decomposition is not None
+        return Beyond(self._incumbent, self._planner.relaxation, self._decomposition)
+
+    def run(self) -> None:
+        incumbent = self._incumbent
+        for number in itertools.count():
+            self._explore()
+            if incumbent.done:
+                return
+            before_ms = incumbent.latency_ms
+            jobs = self._proofs()
+            if DEBUG:
+                d = self._decomposition
+                print(f"left {incumbent.remaining_s:.1f} plan {incumbent.latency_ms:.4f} relaxed {self._planner.relaxed_ms:.4f} Rb {d and d.bound_ms:.4f} bound {incumbent.bound_ms:.4f} {incumbent.argument}", len(jobs), [j.key for j in jobs][:2], flush=True)
+            replan = not jobs or (number > 0 and self._idle_rounds < 2) or number % 4 == 3
+            self._run(jobs, replan)
+            if replan:
+                self._idle_rounds = 0 if incumbent.latency_ms < before_ms else self._idle_rounds + 1
+
+    def _explore(self) -> None:
+        """Stitch the blocks' best schedules, until the load bounds stop changing the route."""
+        decomposition = self._decomposition
+        if decomposition is None:
+            return
+        decomposition.chain()
+        for _ in range(2 * len(self._planner.relaxation.classes)):
+            if not self._incumbent.done:
+                self._sweep(0.0)
+            if self._incumbent.done or not decomposition.narrow_new():
+                return
+
+    def _sweep(self, effort: float) -> None:
+        planner, decomposition = self._planner, self._decomposition
+        guides = (decomposition.exits_ms, decomposition.floors_ms) if decomposition else ()
+        relaxed_ms = planner.relaxed_ms
+        budget = effort * LAYERWISE_BUDGET
+        planner.realise(planner.layerwise.sweep(budget, lambda: self._incumbent.done, effort, *guides))
+        offer_best(self._incumbent, planner)
+        if planner.relaxed_ms < relaxed_ms and self._lost_ms() < 0.002 * planner.relaxed_ms:
+            planner.settle(0.3)
+            offer_best(self._incumbent, planner)
+
+    def _lost_ms(self) -> float:
+        """Return what the best plan loses to the best schedule of the relaxation."""
+        return self._incumbent.latency_ms - self._planner.relaxed_ms
+
+    def _proofs(self) -> list[Job]:
+        """Return the jobs that could raise the bound."""
+        incumbent, decomposition = self._incumbent, self._decomposition
+        if decomposition is None:
+            return []
+        lost_ms, slack_ms = self._lost_ms(), incumbent.slack_ms
+        jobs = []
+        if incumbent.bound_ms < self._planner.relaxed_ms + slack_ms:
+            jobs = self._open(decomposition.jobs(max(slack_ms - lost_ms, slack_ms / 5, lost_ms / 20)))
+        short_ms = self._planner.relaxed_ms - decomposition.bound_ms
+        if lost_ms > 0.8 * slack_ms or not jobs:
+            others = self._open(self._beyond.jobs(lost_ms > short_ms or not jobs))
+            jobs = others if others and lost_ms > 10 * short_ms else others + jobs
+        return jobs
+
+    def _open(self, jobs: list[Job]) -> list[Job]:
+        return [job for job in jobs if job.key not in self._finished]
+
+    def _run(self, jobs: list[Job], replan: bool) -> None:
+        incumbent = self._incumbent
+        room_s = incumbent.remaining_s * incumbent.threads
+        for job in jobs:
+            first_s = min(max(_FIRST_ROUND * room_s / len(jobs), 0.1), 3.0)
+            self._slices[job.key] = self._slices.get(job.key, first_s / _GROWTH) * _GROWTH
+        wanted_s = sum(self._slices[job.key] for job in jobs)
+        # A round that would leave too little for a longer one takes all that is left.
+        scale = 0.95 * room_s / wanted_s if wanted_s > room_s / 3 else 1.0
+        threads = max(1, incumbent.threads // max(len(jobs), 1))
+
+        def attempt(job: Job) -> None:
+            if not incumbent.done and job.run(max(scale * self._slices[job.key] / threads, 0.05), threads):
+                self._finished.add(job.key)
+
+        with ThreadPoolExecutor(incumbent.threads) as pool:
+            running = [pool.submit(self._replan, 0.2 * scale * wanted_s)] if replan else []
+            running += (pool.submit(attempt, job) for job in jobs)
+        for future in running:
+            future.result()
+
+    def _replan(self, seconds: float) -> None:
+        """Spend about this long on the plan, where it has more to gain."""
+        incumbent, planner = self._incumbent, self._planner
+        effort = min(max(seconds, 0.5), incumbent.remaining_s / 2, 8.0)
+        bound_ms = self._decomposition.bound_ms if self._decomposition else 0.0
+        lost_ms, short_ms = self._lost_ms(), planner.relaxed_ms - bound_ms
+        if short_ms > max(lost_ms / 3, incumbent.slack_ms / 2):
+            self._sweep(effort)
+        if self._lost_ms() > max(short_ms / 10, incumbent.slack_ms / 2):
+            planner.adopt(incumbent.schedule)
+            planner.polish(effort)
+            offer_best(incumbent, planner)

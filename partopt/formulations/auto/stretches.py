@@ -1,0 +1,91 @@
+"""The stretch bound (B5): the full model on the runs of segments where the plan loses most."""
+
+import functools
+import itertools
+
+import numpy as np
+
+from partopt.formulations.auto.jobs import Job
+from partopt.formulations.cpsat.placement import Scope
+from partopt.formulations.cpsat.solving import Effort, solve_fully
+from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.work_bound import overhead_ms
+from partopt.problem.evaluator import Schedule
+from partopt.relaxation.compiled import Floats
+from partopt.relaxation.paths import entered_on
+from partopt.relaxation.segments import Segment
+from partopt.relaxation.tables import Relaxation
+
+_SIZES = (24, 45, 70)
+_MOST_JOBS = 16
+
+
+class Stretches:
+    """Keeps bounds on runs of segments, by the positions of their first and last."""
+
+    def __init__(self, incumbent: Incumbent, relaxation: Relaxation, parts: list[Segment]) -> None:
+        self._incumbent, self._relaxation, self._parts = incumbent, relaxation, parts
+        most = relaxation.tables.most
+        tasks = np.where(most > 1, most * (most + 3) // 2 - 1, 1)
+        self._tasks = np.cumsum([0, *(tasks[p.first : p.last + 1].sum() for p in parts)])
+        self._bounds: dict[tuple[int, int], float] = {}
+
+    def prove(self, spans_ms: Floats) -> None:
+        """Prove the best sum of stretches, with `spans_ms` for the segments outside them."""
+        best = [0.0]
+        ending: dict[int, list[tuple[int, float]]] = {}
+        for (first, last), bound_ms in list(self._bounds.items()):
+            ending.setdefault(last, []).append((first, bound_ms))
+        for last, span_ms in enumerate(spans_ms):
+            best.append(max(best[first] + ms for first, ms in [(last, span_ms), *ending.get(last, [])]))
+        if self._bounds:
+            self._incumbent.prove(float(best[-1]) + overhead_ms(self._incumbent.problem), "stretches")
+
+    def jobs(self, spans_ms: Floats, level: int) -> list[Job]:
+        """Return jobs for disjoint stretches, which grow with `level`."""
+        slack_ms = self._incumbent.slack_ms
+        ends_ms = _cut_ends(self._incumbent.schedule, self._parts)
+        losses = np.diff(ends_ms) - spans_ms
+        size = _SIZES[min(level, len(_SIZES) - 1)]
+        lasts = np.searchsorted(self._tasks, self._tasks[:-1] + size, side="right") - 2
+        lasts = np.maximum(lasts, np.arange(len(lasts)))
+        sums = np.cumsum([0.0, *losses])
+        gains = sums[lasts + 1] - sums[:-1]
+        taken = np.zeros(len(lasts), np.bool_)
+        chosen = []
+        for first in np.argsort(-gains.round(6), kind="stable").tolist():
+            last = int(lasts[first])
+            if gains[first] > slack_ms / 10 and len(chosen) < _MOST_JOBS and not taken[first : last + 1].any():
+                taken[first : last + 1] = True
+                chosen.append((first, last))
+        share_ms = slack_ms / max(len(chosen), 1) / 2
+        return [
+            Job(("stretch", a, b), functools.partial(self._solve, a, b, ends_ms[b + 1] - ends_ms[a], share_ms))
+            for a, b in chosen
+            if self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
+        ]
+
+    def _solve(
+        self, first: int, last: int, cutoff_ms: float, slack_ms: float, seconds: float, threads: int
+    ) -> bool:
+        t, classes = self._relaxation.tables, self._relaxation.classes
+        segment = Segment(self._parts[first].first, self._parts[last].last)
+        entry_ms = np.min([entered_on(t, group[0]) for group in classes], axis=0)
+        scope = Scope(t, classes, segment, entry_ms, np.zeros(len(t.speed)), float(cutoff_ms))
+        found = solve_fully(self._incumbent, scope, Effort(seconds, threads, slack_ms), False)
+        self._bounds[first, last] = max(self._bounds.get((first, last), 0.0), found.bound_ms)
+        return found.finished
+
+
+def _cut_ends(schedule: Schedule, parts: list[Segment]) -> Floats:
+    """Return the time of the first entry, then when each segment ends in a plan."""
+    problem, costs = schedule.problem, schedule.problem.costs
+    ends: dict[str, float] = {}
+    for run in schedule.runs:
+        layers = [schedule.graph.layers[member] for member in run.members]
+        speed, price = problem.cluster.servers[run.server].speed, run.price
+        times = (costs.layer_ms(layer, speed, price.penalty, price.streamed) for layer in layers)
+        done = itertools.accumulate(times, initial=run.start_ms + costs.entry_ms)
+        ends.update(zip((layer.name for layer in layers), list(done)[1:], strict=True))
+    cuts = [ends[problem.graph.layers[part.last].name] for part in parts[:-1]]
+    return np.array([costs.entry_ms, *cuts, max(ends.values())])

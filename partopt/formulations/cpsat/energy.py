@@ -1,0 +1,93 @@
+"""(C7) Redundant constraints on each server's load, which give the solver its bounds."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from partopt.formulations.cpsat.placement import Expression, Literal, Placement, Task
+from partopt.heuristics.search.rows import MAIN
+from partopt.relaxation.load import ancestry
+
+_THRESHOLDS = 5
+
+
+def bound_loads(placement: Placement) -> None:
+    """A set of tasks on one server needs its first head, its load and its last tail."""
+    before = ancestry(placement.scope.tables, placement.scope.segment)
+    first = placement.scope.segment.first
+    readers = Counter(
+        source
+        for task in placement.tasks
+        if not task.gathers
+        for source, _ in placement.inputs(task.layer)
+    )
+    for server in range(len(placement.scope.tables.speed)):
+        tasks = [task for task in placement.tasks if task.ticks.get(server)]
+        _between_thresholds(placement, server, tasks)
+        for layer, output in placement.outputs.items():
+            row = layer - first
+            later = [task for task in tasks if row < 0 or before[task.layer - first, row]]
+            if len(later) > 1 and readers[layer] > 1:
+                _after_a_fork(placement, server, layer, output.end, later)
+            if row >= 0 and len(list(placement.inputs(layer))) > 1:
+                earlier = [task for task in tasks if before[row, task.layer - first]]
+                if len(earlier) > 1:
+                    _before_a_join(placement, server, layer, earlier)
+
+
+def _load(server: int, tasks: Iterable[Task]) -> Expression:
+    return sum(task.ticks[server] * task.on[server] for task in tasks)
+
+
+def _any_on(placement: Placement, server: int, tasks: list[Task]) -> Literal:
+    used = placement.model.new_bool_var("")
+    placement.model.add_max_equality(used, [task.on[server] for task in tasks])
+    return used
+
+
+def _steps(values: Iterable[int]) -> list[int]:
+    """Return the least value, and those that follow the widest gaps."""
+    distinct = sorted(set(values))
+    gaps = sorted(range(1, len(distinct)), key=lambda i: distinct[i - 1] - distinct[i])
+    return distinct[:1] + [distinct[i] for i in gaps[: _THRESHOLDS - 1]]
+
+
+def _between_thresholds(placement: Placement, server: int, tasks: list[Task]) -> None:
+    seen = set()
+    for head in _steps(task.heads[server] for task in tasks):
+        for tail in _steps(task.tails[server] for task in tasks):
+            inside = [t for t in tasks if t.heads[server] >= head and t.tails[server] >= tail]
+            if len(inside) < 2 or tuple(inside) in seen:
+                continue
+            seen.add(tuple(inside))
+            idle = min(t.heads[server] for t in inside) + min(t.tails[server] for t in inside)
+            if idle > placement.floor:
+                idle = placement.floor + (idle - placement.floor) * _any_on(placement, server, inside)
+            placement.model.add(placement.span >= idle + _load(server, inside))
+
+
+def _after_a_fork(
+    placement: Placement, server: int, layer: int, end: Expression, later: list[Task]
+) -> None:
+    model = placement.model
+    final = placement.of_layer[placement.scope.segment.last]
+    anyway = min(min(task.tails.values()) for task in final if task.part == MAIN)
+    model.add(placement.span >= end + _load(server, later) + anyway)
+    tail = min(task.tails[server] for task in later)
+    if tail > anyway:
+        used = _any_on(placement, server, later)
+        model.add(placement.span >= end + _load(server, later) + anyway + (tail - anyway) * used)
+    sizes = {task: dict(placement.inputs(task.layer)).get(layer) for task in later}
+    readers = {task: size for task, size in sizes.items() if size is not None}
+    if len(readers) > 1:
+        arrival = placement.arrival(layer, min(readers.values()), server)
+        tail = min(task.tails[server] for task in readers)
+        used = _any_on(placement, server, list(readers))
+        model.add(placement.span >= arrival + _load(server, readers) + tail).only_enforce_if(used)
+
+
+def _before_a_join(placement: Placement, server: int, layer: int, earlier: list[Task]) -> None:
+    model = placement.model
+    used = _any_on(placement, server, earlier)
+    busy = min(task.heads[server] for task in earlier) * used + _load(server, earlier)
+    for task in (task for task in placement.of_layer[layer] if not task.gathers):
+        model.add(task.start >= busy).only_enforce_if(task.present)

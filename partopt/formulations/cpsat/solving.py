@@ -1,0 +1,160 @@
+"""Building and running the CP-SAT models of one scope."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from partopt.formulations.cpsat.energy import bound_loads
+from partopt.formulations.cpsat.memory import Memory
+from partopt.formulations.cpsat.partitions import Partitions
+from partopt.formulations.cpsat.placement import Placement, Scope, count_tasks
+from partopt.formulations.cpsat_run import Values, run_cpsat
+from partopt.formulations.incumbent import Incumbent
+from partopt.heuristics.search.rows import as_rows
+from partopt.relaxation.compiled import Ints
+from partopt.relaxation.load import Narrowed, narrow
+
+MAX_RELAXED_TASKS = 260
+MAX_FULL_TASKS = 100
+_MOST_TICKS = 2**27
+
+PARAMETERS: dict[str, object] = {}
+import os, json
+PARAMETERS.update(json.loads(os.environ.get("PP", "{}")))
+
+
+class Effort(NamedTuple):
+    """What one run may spend, and how close it must get."""
+
+    seconds: float
+    threads: int
+    slack_ms: float
+    """A bound this far below the time to beat is good enough."""
+
+
+class Found(NamedTuple):
+    """A run's bound, and the rows of its best solution if that beats the cutoff."""
+
+    bound_ms: float
+    rows: Ints | None = None
+    finished: bool = True
+    """More time would not help."""
+
+
+def solve_relaxed(
+    incumbent: Incumbent,
+    scope: Scope,
+    effort: Effort,
+    restrict: Callable[[Placement], None] | None = None,
+) -> Found:
+    """Bound a segment of the relaxation, and look for a schedule that beats the cutoff."""
+    placement = _placement(scope, effort, MAX_RELAXED_TASKS, elastic=False, exact=restrict is None)
+    if isinstance(placement, Found):
+        return placement
+    if restrict is not None:
+        restrict(placement)
+
+    def rows(values: Values) -> Ints:
+        return as_rows([(t.layer, t.part, t.degree, s, 0, 0) for t, s in placement.placed(values)])
+
+    return _run(incumbent, placement, effort, rows)
+
+
+def solve_fully(
+    incumbent: Incumbent,
+    scope: Scope,
+    effort: Effort,
+    cold_start: bool,
+    on_rows: Callable[[Ints], object] | None = None,
+    on_bound: Callable[[float], object] | None = None,
+) -> Found:
+    """Bound a segment under every rule, less one entry and, if cold, one enclave's creation."""
+    placement = _placement(scope, effort, MAX_FULL_TASKS, elastic=True, exact=False)
+    if isinstance(placement, Found):
+        return placement
+    partitions = Partitions(placement)
+    if incumbent.done:
+        return Found(placement.narrowed.bound_ms, finished=False)
+    total = placement.span + Memory(partitions, cold_start).setup
+    placement.model.add(total <= placement.horizon)
+    placement.model.minimize(total)
+
+    def rows(values: Values) -> Ints:
+        placed = dict(placement.placed(values))
+        units = {task: partitions.units[task] for task in placement.tasks if task in placed}
+        leaders = [task for task, unit in units.items() if values(unit.leads)]
+        leaders.sort(key=lambda k: [values(x) for x in (units[k].start, units[k].end, units[k].rank)])
+        return as_rows(
+            [
+                (k.layer, k.part, k.degree, placed[k], k is not leader, values(units[k].streamed))
+                for leader in leaders
+                for k in units
+                if (same := partitions.together(leader, k)) is not None and values(same)
+            ]
+        )
+
+    return _run(incumbent, placement, effort, rows, on_rows, on_bound)
+
+
+def _placement(
+    scope: Scope, effort: Effort, most_tasks: int, elastic: bool, exact: bool
+) -> Placement | Found:
+    """Return the model, or the answer if that needs none or the model would be too large."""
+    whole = exact and scope.cutoff_ms < _MOST_TICKS and effort.slack_ms < 1 and _in_whole_ms(scope)
+    # With whole numbers, a better schedule is better by 1.
+    cutoff_ms = scope.cutoff_ms - (0.5 if whole else effort.slack_ms / 2)
+    narrowed = narrow(scope.tables, scope.segment, scope.entry_ms, scope.exit_ms, cutoff_ms)
+    if narrowed.bound_ms >= cutoff_ms or (whole and narrowed.bound_ms > scope.cutoff_ms - 0.999):
+        return Found(scope.cutoff_ms if whole else max(cutoff_ms, 0.0))
+    tasks = count_tasks(narrowed)
+    if tasks > most_tasks or not effort.seconds:
+        return Found(narrowed.bound_ms, finished=tasks > most_tasks)
+    # Rounding loses under a tick for each task and message on a path.
+    tick_ms = 1.0 if whole else max(effort.slack_ms / (8 * tasks), cutoff_ms / _MOST_TICKS)
+    placement = Placement(scope._replace(cutoff_ms=cutoff_ms), narrowed, tick_ms, elastic)
+    bound_loads(placement)
+    return placement
+
+
+def _in_whole_ms(scope: Scope) -> bool:
+    t, segment = scope.tables, scope.segment
+    layers = slice(segment.first, segment.last + 1)
+    sizes = t.before.size[t.before.start[segment.first] : t.before.start[segment.last + 1]]
+    delays = np.outer(np.unique(t.byte_ms), np.r_[sizes, t.gather[layers].ravel()])
+    times = [t.task_ms[layers], t.hop_ms, delays, scope.entry_ms, scope.exit_ms, [scope.cutoff_ms]]
+    values = np.concatenate([np.ravel(some) for some in times])
+    values = values[np.isfinite(values)]
+    return bool(np.all(np.abs(values - values.round()) <= 1e-12 * values))
+
+
+def _run(
+    incumbent: Incumbent,
+    placement: Placement,
+    effort: Effort,
+    rows: Callable[[Values], Ints],
+    on_rows: Callable[[Ints], object] | None = None,
+    on_bound: Callable[[float], object] | None = None,
+) -> Found:
+    known_ms = placement.narrowed.bound_ms
+    if incumbent.done:
+        return Found(known_ms, finished=False)
+
+    def in_ms(ticks: float) -> float:
+        """The model holds only the plans below the cutoff, so it says nothing above that."""
+        return max(known_ms, min(ticks, placement.horizon + 1) * placement.tick_ms)
+
+    outcome = run_cpsat(
+        placement.model,
+        min(effort.seconds, incumbent.remaining_s),
+        threads=effort.threads,
+        seed=incumbent.seed,
+        parameters={"absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms, **PARAMETERS},
+        on_solution=on_rows and (lambda values: on_rows(rows(values))),
+        on_bound=on_bound and (lambda ticks: on_bound(in_ms(ticks))),
+        braking=incumbent.braking,
+    )
+    if outcome.verdict == "infeasible":
+        return Found(in_ms(placement.horizon + 1))
+    found = None if outcome.values is None else rows(outcome.values)
+    return Found(in_ms(outcome.bound or 0.0), found, outcome.verdict == "solved")

@@ -1,0 +1,37 @@
+"""One model for the whole problem."""
+
+import numpy as np
+
+from partopt.formulations.cpsat.placement import Scope
+from partopt.formulations.cpsat.solving import Effort, solve_fully
+from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.work_bound import overhead_ms
+from partopt.heuristics.search.rows import to_plan
+from partopt.relaxation.segments import Segment
+from partopt.relaxation.tables import Relaxation
+
+
+def solve(incumbent: Incumbent) -> None:
+    """Improve the plan and the bound until they meet or time ends."""
+    relaxation = Relaxation.of(incumbent.problem)
+    if relaxation.complete:
+        solve_whole(incumbent, relaxation, incumbent.remaining_s, incumbent.threads)
+
+
+def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, threads: int) -> bool:
+    """Look for a plan that beats the incumbent. Return whether more time would not help."""
+    problem = incumbent.problem
+    extra_ms, free = overhead_ms(problem), np.zeros(len(relaxation.servers))
+    everything = Segment(0, len(problem.graph) - 1)
+    cutoff_ms = incumbent.latency_ms - extra_ms
+    scope = Scope(relaxation.tables, relaxation.classes, everything, free, free, cutoff_ms)
+    found = solve_fully(
+        incumbent,
+        scope,
+        Effort(seconds, threads, incumbent.slack_ms),
+        problem.cold_start,
+        on_rows=lambda rows: incumbent.offer(to_plan(relaxation, rows)),
+        on_bound=lambda bound_ms: incumbent.prove(bound_ms + extra_ms, "cpsat"),
+    )
+    incumbent.prove(found.bound_ms + extra_ms, "cpsat")
+    return found.finished

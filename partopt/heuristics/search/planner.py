@@ -1,0 +1,152 @@
+"""The stages of `search`, which the exact solve goes on using."""
+
+import random
+from collections.abc import Callable
+
+import numpy as np
+
+from partopt.heuristics.search.grouping import groupings
+from partopt.heuristics.search.hopping import hopping_rows
+from partopt.heuristics.search.layerwise import LayerwisePlanner, solo_rows
+from partopt.heuristics.search.polishing import Polisher, Timed
+from partopt.heuristics.search.rows import from_schedule, to_plan
+from partopt.heuristics.search.timing import time_layerwise, workspace
+from partopt.problem.evaluator import Schedule
+from partopt.problem.gap import TOLERANCE
+from partopt.problem.graph import MB
+from partopt.problem.plan import Plan
+from partopt.relaxation.compiled import Floats, Ints
+from partopt.relaxation.segments import Segment, blocks
+from partopt.relaxation.tables import Relaxation, charged
+
+# Rows timed at an effort of 1; each takes under a second on one core.
+LAYERWISE_BUDGET = 4e7
+POLISH_BUDGET = 1.6e7
+_WORTHWHILE = 0.002
+
+
+class Planner:
+    """Holds the best real plan of each family of starts, and improves them on request."""
+
+    def __init__(
+        self, relaxation: Relaxation, seed: int, stopped: Callable[[], bool] = lambda: False
+    ) -> None:
+        self.relaxation = relaxation
+        self._stopped = stopped
+        self._rng = random.Random(seed)
+        self._blocks = blocks(relaxation.problem.graph)
+        self.layerwise = LayerwisePlanner(relaxation, relaxation.tables, self._blocks, self._rng)
+        self.relaxed_ms = np.inf
+        """The latency, in the relaxation, of the best schedule of it."""
+        self._polisher = Polisher(relaxation.tables, self._rng)
+        self._workspace = workspace(relaxation.tables)
+        self._pool: dict[str, Timed] = {}
+
+    @property
+    def best(self) -> Timed:
+        """The best plan so far."""
+        return min(self._pool.values(), key=lambda timed: timed.latency_ms)
+
+    @property
+    def plan(self) -> Plan:
+        """The best plan so far, by layer names."""
+        return to_plan(self.relaxation, self.best.rows)
+
+    @property
+    def lossless(self) -> bool:
+        """Whether the best real plan is as good as the best schedule of the relaxation."""
+        return self.best.latency_ms <= self.relaxed_ms * (1 + 1e-9)
+
+    def search(self, effort: float, report: Callable[[], object] = lambda: None) -> None:
+        """Run every stage once, and call `report` whenever `best` may have improved."""
+        t = self.relaxation.tables
+        self.realise(self.layerwise.sweep(effort * LAYERWISE_BUDGET, self._stopped, effort))
+        report()
+        if self.lossless or self._stopped():
+            return
+        self._keep("hopping", hopping_rows(self.relaxation))
+        everything = np.arange(len(t.most))
+        host = int(t.task_ms[:, 1].sum(axis=0).argmin())
+        for rows in groupings(self.relaxation, solo_rows(everything, host)):
+            self._keep("solo", rows)
+        per_byte_ms = t.rules.swap_ms_per_byte + t.rules.cold_ms_per_byte
+        if per_byte_ms and self.best.latency_ms > self.relaxed_ms * (1 + _WORTHWHILE):
+            # Weights that do not fit are streamed, which moves the balance between servers.
+            tables = charged(t, 2 * per_byte_ms)
+            streaming = LayerwisePlanner(self.relaxation, tables, self._blocks, self._rng)
+            swept = streaming.sweep(effort * LAYERWISE_BUDGET / 2, self._stopped, effort)
+            for rows in groupings(self.relaxation, swept):
+                self._keep("streaming", rows)
+            if tour := _tour(streaming, self.relaxation):
+                for rows in groupings(self.relaxation, streaming.sweep(0, self._stopped, 0, tour)):
+                    self._keep("touring", rows)
+        report()
+        self.polish(effort)
+        report()
+
+    def realise(self, rows: Ints) -> None:
+        """Make real plans of a schedule of the relaxation."""
+        t = self.relaxation.tables
+        relaxed_ms = time_layerwise(t, self._workspace, rows, len(rows))[0] + t.rules.entry_ms
+        if relaxed_ms < self.relaxed_ms * (1 - 1e-12):
+            self.relaxed_ms = relaxed_ms
+            # A start that is worse for now may polish into a better plan than its forerunner.
+            self._pool = {k.replace("relaxed", "earlier"): v for k, v in sorted(self._pool.items(), key=lambda item: -item[1].latency_ms)}
+            for name, grouped in enumerate(groupings(self.relaxation, rows)):
+                self._keep(f"relaxed {name % 2}", grouped)
+
+    def adopt(self, schedule: Schedule) -> None:
+        """Take up a plan from elsewhere."""
+        if (rows := from_schedule(self.relaxation, schedule)) is not None:
+            self._keep("adopted", rows)
+
+    def polish(self, effort: float) -> None:
+        """Anneal the best plan and a rival, then settle the better one."""
+        ranked = self._ranked()
+        self._anneal(ranked[0], 0.2 * effort, 0.0)
+        self._anneal(ranked[0], 0.3 * effort, 0.3)
+        self._anneal(self._rng.choice(ranked[1:3] or ranked), 0.3 * effort, 0.3)
+        self._anneal(self._ranked()[0], 0.2 * effort, 0.0)
+
+    def settle(self, effort: float) -> None:
+        """Descend from the best plan made of the relaxation's, mostly to save entries."""
+        self._anneal(next(name for name in self._ranked() if name.startswith("relaxed")), effort, 0.0)
+
+    def _ranked(self) -> list[str]:
+        return sorted(self._pool, key=lambda name: self._pool[name].latency_ms)
+
+    def _anneal(self, name: str, effort: float, heat: float) -> None:
+        if self.best.latency_ms > self.relaxed_ms * (1 + TOLERANCE / 4):
+            budget = effort * POLISH_BUDGET
+            self._pool[name] = self._polisher.polish(self._pool[name], budget, heat, effort, self._stopped)
+
+    def _keep(self, name: str, rows: Ints) -> None:
+        timed = self._polisher.timed(rows)
+        if name not in self._pool or timed.latency_ms < self._pool[name].latency_ms * (1 - 1e-12):
+            self._pool[name] = timed
+
+
+def _tour(planner: LayerwisePlanner, relaxation: Relaxation) -> dict[Segment, Floats]:
+    """Return exits that lead through each fast server in turn, so that every EPC holds weights.
+
+    Each move is made at the block of its stretch whose last layer has the smallest inputs.
+    """
+    t, graph = relaxation.tables, relaxation.problem.graph
+    hosts = [s for s in np.argsort(-t.speed, kind="stable") if t.speed[s] >= 0.85 * t.speed.max()]
+    weights = np.cumsum(t.weight[:, 1])
+    stops = min(len(hosts), int(weights[-1] / MB / t.epc.max()) + 1)
+    stretches: dict[int, list[Segment]] = {}
+    for block in planner.blocks[:-1]:
+        stretches.setdefault(round(stops * weights[block.last] / (weights[-1] or 1)), []).append(block)
+    moves = [
+        min(stretches[stop], key=lambda b: max(graph.predecessors[b.last].values(), default=0))
+        for stop in range(1, stops)
+        if stop in stretches
+    ]
+    exits, stop = {}, 0
+    for block in planner.blocks if moves else ():
+        stop += block in moves
+        tail_ms = planner.tail_ms(block.last)
+        forced = block is not planner.blocks[-1]
+        exits[block] = tail_ms + forced * tail_ms.max() * (np.arange(len(t.speed)) != hosts[stop])
+    return exits
