@@ -23,6 +23,7 @@ _BAND = "#c4c4c4"
 _DASHES = ("-", "--", "-.", ":")
 _LINEAR_PERCENT = 10  # A gap axis is linear up to here, so that it has a zero, then logarithmic.
 _LONGEST_LABEL = 44
+_MOST_LABELLED_BARS = 54
 
 
 def draw_gaps(paths: Sequence[Path], boards: Sequence[Scoreboard]) -> None:
@@ -41,8 +42,9 @@ def draw_gaps(paths: Sequence[Path], boards: Sequence[Scoreboard]) -> None:
             bars = axes.bar(xs, lows, width * 0.9, **_fill(index))
             axes.bar(xs, spans, width * 0.9, bottom=lows, color=_BAND, linewidth=0)
             labels = [f"{low:,.{1 if low < 100 else 0}f}" for low in lows]
-            upright = len(gaps) * len(boards) <= 21
-            axes.bar_label(bars, labels, padding=2, fontsize=6.5, rotation=0 if upright else 90)
+            if (count := len(gaps) * len(boards)) <= _MOST_LABELLED_BARS:
+                turn = 0 if 2.5 * count <= _MOST_LABELLED_BARS else 90
+                axes.bar_label(bars, labels, padding=2, fontsize=6.5, rotation=turn)
         if any(board.lower_bound_ms and not board.proven for board in boards):
             handles.append(Patch(color=_BAND, label="range, up to the bound"))
         crowded = sum(len(_short(board.label)) + 2 for board in boards) > 90

@@ -16,7 +16,7 @@ def grid_of(folder, text):
 def test_the_built_in_studies_have_their_sizes():
     graphs = {}
     sizes = {study.name: len(study.points(graphs)) for study in read_studies("all")}
-    assert sizes == dict(zip(BUILT_IN, [7, 7 * 12, 7 * 8, 7 * 8, 200], strict=True))
+    assert sizes == dict(zip(BUILT_IN, [7, 7 * 12, 7 * 8, 7 * 8, 204], strict=True))
 
 
 def test_files_are_found_from_the_study_and_settings_are_crossed(tmp_path):
