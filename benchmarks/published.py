@@ -120,16 +120,19 @@ def _agreement(published: Published, boards: list[Scoreboard]) -> list[str]:
 def _impossible(
     published: Published, with_splits: list[Scoreboard], without: list[Scoreboard]
 ) -> list[str]:
-    sentences = []
-    for boards, plans in ((with_splits, "any plan"), (without, "any plan without splits")):
-        below = [
-            f"{board.label} ({ms(claimed)} against {ms(board.lower_bound_ms)} ms)"
+    def below(boards: list[Scoreboard]) -> dict[str, str]:
+        return {
+            board.label: f"{board.label} ({ms(claimed)} against {ms(board.lower_bound_ms)} ms)"
             for board in boards
             if board.lower_bound_ms
             and (claimed := published[board.label]["Ours"]) < board.lower_bound_ms * (1 - TOLERANCE)
-        ]
-        where = ", ".join(below) or "no model"
-        sentences.append(f"The published HPA latency is below our bound for {plans} on {where}.")
+        }
+
+    always = below(with_splits)
+    where = ", ".join(always.values()) or "no model"
+    sentences = [f"The published HPA latency is below our lower bound for any plan on {where}."]
+    if others := [text for model, text in below(without).items() if model not in always]:
+        sentences.append(f"It is below the bound for plans without splits on {', '.join(others)}.")
     return sentences
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -100,7 +101,7 @@ def draw_breakdown(paths: Sequence[Path], boards: Sequence[Scoreboard]) -> None:
             axes.set_yticks(range(len(board.scores)), [_short(s.method) for s in board.scores])
             axes.set_ylim(len(board.scores) - 0.3, -0.7)
             axes.set_xlim(left=0)
-            axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
             axes.xaxis.set_major_formatter(_number)
             axes.set_title(_short(board.label), fontsize=9)
         figure.supxlabel("latency (ms), by cause on the critical path", fontsize=9)
@@ -184,7 +185,7 @@ def _setting_axis(axes: Axes, values: Sequence[float | str]) -> list[float]:
 def _gap_axis(axes: Axes, boards: Sequence[Scoreboard]) -> None:
     _percent_axis(axes)
     logarithmic = axes.get_yscale() != "linear"
-    axes.set_ylim(0, axes.get_ylim()[1] * (1.6 if logarithmic else 1.08))
+    axes.set_ylim(0, axes.get_ylim()[1] * (2 if logarithmic else 1.1))
     bounded = any(board.lower_bound_ms is not None for board in boards)
     scale = f"\n(logarithmic above {_LINEAR_PERCENT}%)" if logarithmic else ""
     axes.set_ylabel(("gap to the optimum" if bounded else "excess over the best plan") + scale)
@@ -194,7 +195,9 @@ def _gap_axis(axes: Axes, boards: Sequence[Scoreboard]) -> None:
 
 def _optimum_handles(boards: Sequence[Scoreboard]) -> list[Artist]:
     proven = all(board.proven for board in boards)
-    line = Line2D([], [], color="black", linewidth=2, label="optimum" if proven else "best plan")
+    some = any(board.proven for board in boards)
+    label = "optimum" if proven else "optimum or best plan" if some else "best plan"
+    line = Line2D([], [], color="black", linewidth=2, label=label)
     if proven or all(board.lower_bound_ms is None for board in boards):
         return [line]
     return [line, Patch(color=_BAND, label="down to the bound")]
@@ -214,7 +217,13 @@ def _legend(figure: Figure, handles: Sequence[Artist]) -> None:
 
 def _fill(index: int) -> dict[str, Any]:
     colour, hatch = COLOURS[index % len(COLOURS)], HATCHES[index % len(HATCHES)]
-    return {"facecolor": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.4}
+    tint = [0.4 + 0.6 * part for part in to_rgb(colour)]  # Light enough for a hatch to show.
+    return {
+        "facecolor": tint if hatch else colour,
+        "hatch": hatch,
+        "edgecolor": "black",
+        "linewidth": 0.4,
+    }
 
 
 def _line(index: int) -> dict[str, Any]:

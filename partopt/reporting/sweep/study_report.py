@@ -137,7 +137,7 @@ def _trend(setting: str, curves: Curves) -> list[str]:
     low, high = min(ratios, key=ratios.__getitem__), max(ratios, key=ratios.__getitem__)
     if change(ratios[low]) == change(ratios[high]):
         return [f"{text}."]
-    extremes = f"{change(ratios[low])} on {low}, {change(ratios[high])} on {high}"
+    extremes = f"{change(ratios[low])} on {low}; {change(ratios[high])} on {high}"
     return [f"{text} in the median ({extremes})."]
 
 
