@@ -4,56 +4,6 @@ import torch
 from torch import Tensor, nn
 
 
-class AlexNet(nn.Module):
-    """Krizhevsky, Sutskever and Hinton (2012), in its two towers, which meet after conv2."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.lower = nn.ModuleList(self._lower() for _ in range(2))
-        self.upper = nn.ModuleList(self._upper() for _ in range(2))
-        self.classifier = nn.Sequential(
-            nn.Flatten(),
-            *(nn.Linear(9216, 4096), nn.ReLU()),
-            *(nn.Linear(4096, 4096), nn.ReLU()),
-            nn.Linear(4096, 1000),
-        )
-
-    @staticmethod
-    def _lower() -> nn.Module:
-        return nn.Sequential(
-            *(nn.Conv2d(3, 48, 11, stride=4), nn.ReLU(), ResponseNorm(), nn.MaxPool2d(3, 2)),
-            *(nn.Conv2d(48, 128, 5, padding=2), nn.ReLU(), ResponseNorm(), nn.MaxPool2d(3, 2)),
-        )
-
-    @staticmethod
-    def _upper() -> nn.Module:
-        return nn.Sequential(
-            *(nn.Conv2d(256, 192, 3, padding=1), nn.ReLU()),
-            *(nn.Conv2d(192, 192, 3, padding=1), nn.ReLU()),
-            *(nn.Conv2d(192, 128, 3, padding=1), nn.ReLU(), nn.MaxPool2d(3, 2)),
-        )
-
-    def forward(self, image: Tensor) -> Tensor:
-        middle = torch.cat([tower(image) for tower in self.lower], 1)
-        return self.classifier(torch.cat([tower(middle) for tower in self.upper], 1))
-
-
-class ResponseNorm(nn.Module):
-    """Local response normalisation as one ONNX node; PyTorch's own exports as a dozen."""
-
-    class _Node(torch.autograd.Function):
-        @staticmethod
-        def forward(_: object, x: Tensor) -> Tensor:
-            return nn.functional.local_response_norm(x, 5)
-
-        @staticmethod
-        def symbolic(graph: torch.Graph, x: torch.Value) -> torch.Value:
-            return graph.op("LRN", x, size_i=5).setType(x.type())
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self._Node.apply(x)
-
-
 class MultiColumn(nn.Module):
     """MCNN, the crowd counter of Zhang et al. (2016): three columns for three sizes of head."""
 

@@ -11,7 +11,7 @@ import timm
 import torch
 import torchvision
 import transformers
-from architectures import AlexNet, MultiColumn, YoloV5L
+from architectures import MultiColumn, YoloV5L
 from torch import Tensor, nn
 
 Example = tuple[nn.Module, dict[str, Tensor]]
@@ -46,10 +46,9 @@ def text(config: transformers.PretrainedConfig) -> Example:
 
 
 NETWORKS: dict[str, Callable[[], Example]] = {
-    "alexnet": lambda: vision(AlexNet(), 227),
+    "alexnet": lambda: vision(torchvision.models.alexnet()),
     "mcnn": lambda: vision(MultiColumn(), 512),
     "resnet10t": lambda: vision(timm.create_model("resnet10t")),
-    "vgg11": lambda: vision(torchvision.models.vgg11()),
     "resnet50": lambda: vision(torchvision.models.resnet50()),
     "vgg16": lambda: vision(torchvision.models.vgg16()),
     "inception_v3": lambda: vision(timm.create_model("inception_v3"), 299),

@@ -18,10 +18,9 @@ DATASETS = Path(__file__).resolve().parents[1]
 SLOWDOWN = 8.4
 TIMING = {"warmup": 1, "repeats": 8, "threads": 1}
 PUBLISHED = {
-    "alexnet": 60_965_224,
+    "alexnet": 61_100_840,
     "mcnn": 133_705,
     "resnet10t": 5_400_000,
-    "vgg11": 132_863_336,
     "resnet50": 25_557_032,
     "vgg16": 138_357_544,
     "inception_v3": 23_800_000,
