@@ -27,7 +27,7 @@ def bundled_latencies() -> Path:
 
 
 def read_latencies(*paths: PathLike, gpu: str | None = None) -> LatencyTable:
-    """Read one GPU's rows from tables, by default the bundled estimate, leaving out flagged ones."""
+    """Read one GPU's rows from tables, by default the bundled estimate, without flagged ones."""
     columns = [[name] for name in _REQUIRED]
     tables = [
         read_table(path, columns, MAX_ROWS, _TEXT, ("batch", "slices"))

@@ -1,4 +1,4 @@
-"""The part of the CP-SAT model that every objective shares: instances, and the rate they give."""
+"""The part of the CP-SAT model that every objective shares: instances that sustain a rate."""
 
 from __future__ import annotations
 
@@ -15,8 +15,11 @@ from partopt.mig.problem.capacity import capacity, priced_rates
 from partopt.mig.problem.gpus import Counts
 from partopt.mig.problem.problem import Problem
 
-TICKS = 10**8  # In the highest rate that a model considers.
+_TICKS = 10**9  # In the rate to sustain.
 _FIRST_CUTS = 40
+
+Cut = tuple[float, ...]
+"""Queries a second for an instance of each profile; their sum bounds a model's rate."""
 
 
 @dataclass
@@ -32,23 +35,58 @@ class Budget:
     def left_s(self) -> float:
         return 0.0 if self.interrupted else max(0.0, self.deadline - time.monotonic())
 
+    def run(
+        self,
+        model: cp_model.CpModel,
+        most_s: float = math.inf,
+        found: Callable[[Values], object] | None = None,
+    ) -> Outcome:
+        outcome = run_cpsat(
+            model,
+            min(self.left_s, most_s),
+            threads=self.threads,
+            seed=self.seed,
+            parameters={"linearization_level": 2},
+            on_solution=found,
+        )
+        self.interrupted |= outcome.interrupted
+        return outcome
 
-class PoolModel:
-    """Instance counts and a rate. Every rounding favours the rate, so bounds stay true."""
 
-    def __init__(self, problem: Problem, gpus: int, most_qps: float) -> None:
+class Cuts:
+    """The cuts found so far for each model. They hold at every rate."""
+
+    def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.tick_qps = most_qps / TICKS
-        self.model = cp_model.CpModel()
-        self.rate = self.model.new_int_var(0, TICKS, "rate")
-        self.held = {name: self._instances(name, gpus) for name in problem.models}
-        self._cuts: set[tuple[str, Counts]] = set()
+        self.known: dict[str, dict[Cut, None]] = {name: {} for name in problem.models}
         draws = random.Random(0)
         for name in problem.models:
-            self._serve_every_batch(name)
             for _ in range(_FIRST_CUTS):
                 counts = [draws.choice((0, 0, 1, 2, 5, 20)) for _ in problem.gpu.profiles]
-                self._bound_rate(name, capacity(problem, name, counts).prices)
+                self.learn(name, counts, math.inf)
+
+    def learn(self, name: str, counts: Sequence[int], rate_qps: float) -> Cut | None:
+        """Return the cut that is tight at these instances, if they miss the rate and it is new."""
+        priced = capacity(self.problem, name, counts)
+        rates = priced_rates(self.problem, name, priced.prices)
+        if rates is None or priced.rate_qps >= rate_qps:
+            return None
+        cut = tuple(float(f"{rate * (1 + 1e-11):.12g}") for rate in rates)
+        if cut in self.known[name]:
+            return None
+        self.known[name][cut] = None
+        return cut
+
+
+class PoolModel:
+    """Each model's instance counts. Every rounding favours the rate, so bounds stay true."""
+
+    def __init__(self, cuts: Cuts, gpus: int, rate_qps: float, budget: Budget) -> None:
+        self.problem = cuts.problem
+        self._cuts, self._gpus, self._rate_qps, self._budget = cuts, gpus, rate_qps, budget
+        self.model = cp_model.CpModel()
+        self.held = {name: self._instances(self.model, name) for name in self.problem.models}
+        self._need_whole_slices()
 
     def total(self, index: int) -> cp_model.LinearExprT:
         """Return the instances of one profile, over all models."""
@@ -57,55 +95,42 @@ class PoolModel:
     def counts(self, values: Values) -> dict[str, Counts]:
         return {name: tuple(map(values, held)) for name, held in self.held.items()}
 
-    def solve(self, budget: Budget, found: Callable[[Values], object], gap: float = 0) -> Outcome:
-        """Run CP-SAT, adding the cuts that its solutions break, until they break none."""
+    def solve(self, found: Callable[[Values], object], most_s: float = math.inf) -> Outcome:
+        """Run CP-SAT, adding the cuts that its answer breaks, until it breaks none."""
         while True:
-            seen: list[tuple[dict[str, Counts], int]] = []
-
-            def note(values: Values, seen: list[tuple[dict[str, Counts], int]] = seen) -> None:
-                seen.append((self.counts(values), values(self.rate)))
-                found(values)
-
-            outcome = run_cpsat(
-                self.model,
-                budget.left_s,
-                threads=budget.threads,
-                seed=budget.seed,
-                relative_gap=gap,
-                parameters={"linearization_level": 2},
-                on_solution=note,
-            )
-            budget.interrupted |= outcome.interrupted
-            added = [self._cut_off(counts, ticks * self.tick_qps) for counts, ticks in seen[::-1]]
-            if not (added and added[0] and budget.left_s):
+            outcome = self._budget.run(self.model, most_s, found)
+            counts = self.counts(outcome.values) if outcome.values else {}
+            learnt = {n: self._cuts.learn(n, held, self._rate_qps) for n, held in counts.items()}
+            for name, cut in learnt.items():
+                if cut:
+                    self._sustain_rate(self.model, self.held[name], cut)
+            if not (any(learnt.values()) and self._budget.left_s):
                 return outcome
 
-    def _instances(self, name: str, gpus: int) -> list[cp_model.IntVar]:
-        usable = {index for _, index in self.problem.usable_ms[name]}
-        return [
-            self.model.new_int_var(0, gpus * len(profile.starts) * (index in usable), "")
+    def _instances(self, model: cp_model.CpModel, name: str) -> list[cp_model.IntVar]:
+        cells = self.problem.usable_ms[name]
+        usable = {index for _, index in cells}
+        held = [
+            model.new_int_var(0, self._gpus * len(profile.starts) * (index in usable), "")
             for index, profile in enumerate(self.problem.gpu.profiles)
         ]
-
-    def _serve_every_batch(self, name: str) -> None:
-        """(M3) Each batch size has an instance that serves it within the objective."""
         for batch in self.problem.shares:
-            able = [self.held[name][i] for b, i in self.problem.usable_ms[name] if b == batch]
-            self.model.add(sum(able) >= 1)
+            # (M3) Each batch size has an instance that serves it within the objective.
+            model.add(sum(held[index] for b, index in cells if b == batch) >= 1)
+        for cut in self._cuts.known[name]:
+            self._sustain_rate(model, held, cut)
+        return held
 
-    def _bound_rate(self, name: str, prices: Sequence[float]) -> bool:
+    def _sustain_rate(self, model: cp_model.CpModel, held: list[cp_model.IntVar], cut: Cut) -> None:
         """(M4) At any prices, the work of the queries is worth no more than the instances."""
-        rates = priced_rates(self.problem, name, prices)
-        if rates is None:
-            return False
-        ticks = tuple(math.ceil(min(rate / self.tick_qps, TICKS)) for rate in rates)
-        if (name, ticks) in self._cuts:
-            return False
-        self._cuts.add((name, ticks))
-        self.model.add(self.rate <= cp_model.LinearExpr.weighted_sum(self.held[name], ticks))
-        return True
+        ticks = [math.ceil(min(rate / self._rate_qps, 1) * _TICKS) for rate in cut]
+        model.add(cp_model.LinearExpr.weighted_sum(held, ticks) >= _TICKS - 1)
 
-    def _cut_off(self, counts: dict[str, Counts], claimed_qps: float) -> bool:
-        priced = {name: capacity(self.problem, name, held) for name, held in counts.items()}
-        short = [name for name in priced if priced[name].rate_qps < claimed_qps * (1 - 1e-9)]
-        return sum(self._bound_rate(name, priced[name].prices) for name in short) > 0
+    def _need_whole_slices(self) -> None:
+        """(M5) A model takes at least the slices that it would need with the GPUs to itself."""
+        slices = [profile.slices for profile in self.problem.gpu.profiles]
+        for name, held in self.held.items():
+            alone = cp_model.CpModel()
+            alone.minimize(cp_model.LinearExpr.weighted_sum(self._instances(alone, name), slices))
+            least = math.ceil((self._budget.run(alone, most_s=1).bound or 0) - 1e-6)
+            self.model.add(cp_model.LinearExpr.weighted_sum(held, slices) >= least)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ortools.sat.python import cp_model
 
 from partopt.formulations.cpsat_run import Values
-from partopt.mig.formulations.pool_model import TICKS, Budget, PoolModel
+from partopt.mig.formulations.pool_model import Budget, Cuts, PoolModel
 from partopt.mig.problem.evaluate import evaluate
 from partopt.mig.problem.gpus import Slot
 from partopt.mig.problem.plan import Instance, Placed, Plan
@@ -26,8 +26,7 @@ def least_change(
     that is proven.
     """
     gpus = len(fresh.gpus)
-    pool = PoolModel(problem, gpus, rate_qps)
-    pool.model.add(pool.rate >= TICKS - 1)
+    pool = PoolModel(Cuts(problem), gpus, rate_qps, budget)
     kept = {
         (number, instance): pool.model.new_bool_var("")
         for number, instance in old
@@ -48,7 +47,7 @@ def least_change(
         if touched(old, last) <= touched(old, best) and evaluate(problem, last).sustains(rate_qps):
             best = last
 
-    outcome = pool.solve(budget, keep)
+    outcome = pool.solve(keep)
     return best, outcome.verdict == "solved" and touched(old, best) <= touched(old, last)
 
 

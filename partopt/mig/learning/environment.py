@@ -51,7 +51,7 @@ class EnsembleEnv(gymnasium.Env[Array, Any]):
         self.models = tuple(sorted({m for problem, _ in deployments for m in problem.models}))
         self._deployments = [(p, plan, evaluate(p, plan).rate_qps) for p, plan in deployments]
         self._training = predictions.for_pool(self.models).training
-        self._votes = {m: problem.weight(m) for problem, _ in deployments for m in problem.models}
+        self._votes = {m: problem.vote(m) for problem, _ in deployments for m in problem.models}
         self._loads, self._penalty, self._length = loads, late_penalty, queries
         self._router = router
         self._accuracy = functools.cache(self._score)

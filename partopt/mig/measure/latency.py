@@ -28,7 +28,7 @@ def identify(name: str, gpu: str | None, profile: str | None) -> tuple[Gpu, Prof
 
 
 def measure_ms(network: Classifier, batch: int, repeats: int) -> float | None:
-    """Return the median latency, copies to and from the device included; `None` if out of memory."""
+    """Return the median latency, with copies to and from the device; `None` if out of memory."""
     images = torch.rand(batch, 3, network.pixels, network.pixels)
     times_ms = []
     try:

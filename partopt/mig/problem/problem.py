@@ -57,6 +57,10 @@ class Problem:
     def weight(self, model: str) -> float:
         return 1.0 if self.weights is None else self.weights[model]
 
+    def vote(self, model: str) -> float:
+        """Return a vote above 1 and up to 2, so that no one member outvotes two that agree."""
+        return 1 + self.weight(model) / (max(self.weights.values()) if self.weights else 1)
+
     @cached_property
     def sampling(self) -> dict[str, float]:
         """``SP[m]``: the probability that a query's ensemble includes each model."""

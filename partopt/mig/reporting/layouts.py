@@ -43,6 +43,8 @@ def draw_layouts(path: PathLike, problem: Problem, plans: Mapping[str, Plan]) ->
                     )
             more = f" ({len(shown)} of {len(rows)} layouts)" if len(rows) > len(shown) else ""
             axes.set_title(title + more, loc="left")
-            axes.set_yticks(range(len(shown)), [f"{count} x GPU" for _, count in shown])
+            axes.set_yticks(
+                range(len(shown)), [f"{count} GPU" + "s" * (count > 1) for _, count in shown]
+            )
             axes.set(xlim=(0, slices), ylim=(len(shown) - 0.5, -0.5), xticks=range(slices + 1))
         panels[-1].set_xlabel(f"Memory slice of the {problem.gpu.name}")

@@ -14,7 +14,7 @@ _WINDOWS = 60
 
 
 def draw_run(path: PathLike, run: Run, predictions: Predictions | None) -> None:
-    with drawing(path, width_in=9, height_in=6) as figure:
+    with drawing(path, width_in=10, height_in=6) as figure:
         (spread, timeline), (busy, votes) = figure.subplots(2, 2)
         shares = np.linspace(0, 100, 1001)
         spread.plot(np.percentile(run.latency_ms, shares), shares, color=COLOURS[0])
@@ -27,7 +27,7 @@ def draw_run(path: PathLike, run: Run, predictions: Predictions | None) -> None:
             votes.set_axis_off()
         else:
             attacks = predictions.for_pool(run.models).attacks
-            names = ["on " + " +\n".join(attack) if attack else "clean" for attack in attacks]
+            names = ["on " + "+".join(attack) if attack else "clean" for attack in attacks]
             accuracy = dict(zip(names, run.accuracy(predictions).mean(1).tolist(), strict=True))
             _bars(votes, accuracy, "Accuracy of the vote, by attack (%)")
 

@@ -75,7 +75,7 @@ class Run:
         Every ensemble drawn is scored on every image, so no sampling noise is added.
         """
         held_out = predictions.for_pool(self.models).held_out
-        weights = {model: self.problem.weight(model) for model in self.models}
+        weights = {model: self.problem.vote(model) for model in self.models}
         votes = sum(n * held_out.vote(drawn, weights) for drawn, (_, n) in self.draws.items())
         return np.asarray(votes / self.workload.batches.sum())
 

@@ -92,8 +92,8 @@ def learning_section(
         f"share of its {result.rate_qps:,.0f} queries a second. One policy was trained, for "
         f"{steps:,} steps, on half of the images. It is judged on the other "
         f"{len(predictions.held_out.labels)}, and on {seeds} new seeds of {queries:,} queries.",
-        "Each load shows the policy; the fixed draw (by `SP` or uniform, of any size) with the best "
-        "attacked accuracy among those that miss at most 1%, or no more than the policy; and the "
+        "Each load shows the policy; the fixed draw (by `SP` or uniform, of any size) with the "
+        "best attacked accuracy among those that miss at most 1%, or no more than the policy; and the "
         "whole pool. Choosing that rival on the held-out images favours it. *Attacked* is the mean "
         "over the attacks; *worst attack* is the one that an informed attacker would choose. "
         "Late answers are scored like the others.",

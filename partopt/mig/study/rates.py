@@ -40,10 +40,12 @@ def rate_section(problem: Problem, gpus: int, queries: int, seeds: int) -> tuple
         (problem, "garrison", ["fcfs", "aware", "planned"]),
         (problem, EXACT, ["fcfs", "aware", "planned"]),
     ]
-    rates = {}
+    rates, equal_size = {}, ""
     for served, method, routers in systems:
         with contextlib.suppress(NoPlanError):
             result = solve(served, method, gpus=gpus, limits=_LIMITS)
+            if method == "equal":
+                equal_size = result.plan.gpus[0][0].profile.name
             for router in routers:
                 found = [sustained_qps(served, result, router, queries, s) for s in range(seeds)]
                 rates[served.ensemble_size, method, router] = result.rate_qps, np.array(found)
@@ -68,7 +70,7 @@ def rate_section(problem: Problem, gpus: int, queries: int, seeds: int) -> tuple
         "## The rate sustained at 1% missed deadlines",
         f"{gpus} GPUs and the full pool. Rates are queries a second, found by bisection on runs "
         f"of {queries:,} Poisson arrivals, for each of {seeds} seeds. The equal plan takes its "
-        "best instance size and its best share of instances.",
+        f"best share of instances, in the best size that serves every model: {equal_size}.",
         table(header, rows, 3),
     ]
     return finding, "\n\n".join(section)
