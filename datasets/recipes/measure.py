@@ -10,9 +10,10 @@ import sys
 from pathlib import Path
 
 from partopt.datasets.files import write_atomic
-from partopt.datasets.networks.opening import open_network
+from partopt.datasets.networks.opening import open_network, scratch_folder
 from partopt.datasets.networks.profiler import profile_onnx
 from partopt.datasets.networks.timing import time_model
+from partopt.datasets.networks.writing import write_model
 
 DATASETS = Path(__file__).resolve().parents[1]
 SLOWDOWN = 8.4
@@ -32,11 +33,19 @@ PUBLISHED = {
 }
 
 
+def unprofiled_ms(model: Path) -> float:
+    """Time the whole network with its constants folded, as they are for the profiler."""
+    network = open_network(model)
+    with scratch_folder() as folder:
+        write_model(folder / model.name, network, network.nodes, network.outputs)
+        return time_model(folder / model.name, network.inputs, **TIMING)
+
+
 def measure(name: str, folder: Path) -> bool:
     """Rewrite one network's profile and figures, and return whether they pass both checks."""
     model = folder / f"{name}.onnx"
     graph = profile_onnx(model, DATASETS / "models" / f"{name}.csv", slowdown=SLOWDOWN, **TIMING)
-    whole_ms = time_model(model, open_network(model).inputs, **TIMING)
+    whole_ms = unprofiled_ms(model)
     layers_ms = sum(layer.work_ms for layer in graph.layers) / SLOWDOWN
     parameters = sum(int(layer.columns["parameters"]) for layer in graph.layers)
     count_off, time_off = parameters / PUBLISHED[name] - 1, layers_ms / whole_ms - 1
