@@ -5,14 +5,13 @@ from collections.abc import Iterable
 
 from partopt.formulations.cpsat.placement import Expression, Literal, Placement, Task
 from partopt.heuristics.search.rows import MAIN
-from partopt.relaxation.load import ancestry
 
 _THRESHOLDS = 5
 
 
 def bound_loads(placement: Placement) -> None:
     """A set of tasks on one server needs its first head, its load and its last tail."""
-    before = ancestry(placement.scope.tables, placement.scope.segment)
+    before = placement.ancestry
     first = placement.scope.segment.first
     readers = Counter(
         source

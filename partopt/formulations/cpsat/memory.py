@@ -39,11 +39,12 @@ class Memory:
         self.setup: Expression = 0
         """What a cold start adds beyond the first enclave."""
         servers = sorted({server for task in self._tasks for server in task.on})
+        overflows = {}
         for server in servers:
-            overflows, resident = self._overflow(server)
-            self._switch(server, overflows)
+            overflows[server], resident = self._overflow(server)
             if cold_start:
-                self._load_first(server, overflows, resident)
+                self._load_first(server, overflows[server], resident)
+        self._switch(overflows)
         if cold_start:
             self._start_up(servers)
 
@@ -144,29 +145,24 @@ class Memory:
             model.add_bool_or(~overflows, *witnesses)
         return overflows, resident
 
-    def _switch(self, server: int, overflows: Literal) -> None:
-        """(C14) Partitions, padded at both ends by half a switch, do not overlap on a server."""
+    def _switch(self, overflows: dict[int, Literal]) -> None:
+        """(C14) Between two partitions of a server, the one is evicted and the other loaded."""
         model, partitions, rules = self._model, self._partitions, self._t.rules
         per_byte_ms = rules.swap_ms_per_mb / MB + rules.swap_ms_per_byte
-        widest = min(math.ceil(per_byte_ms * self._unit_bytes * _SCALE / self._placement.tick_ms), _STEEPEST)
-        reach = widest + self._placement.horizon + partitions.entry
-        intervals, leaders = [], []
-        for task in (task for task in self._tasks if server in task.on):
-            unit, on = partitions.units[task], task.on[server]
-            leaders.append(partitions.both(unit.leads, on))
-            pad = model.new_int_var(0, widest, "")
+        halves = {task: model.new_int_var(0, _STEEPEST * bool(per_byte_ms), "") for task in self._tasks}
+        for task, half in halves.items():
             if rules.swap_ms_per_mb:
-                self._at_least(pad, 0.0, per_byte_ms, self._memory[task], [on])
-            elif rules.swap_ms_per_byte:
-                self._at_least(pad, 0.0, per_byte_ms, self._resident[task], [on, overflows])
-            low, high = (model.new_int_var(-reach, reach, "") for _ in range(2))
-            size = model.new_int_var(partitions.entry + task.ticks[server], 3 * reach + 1, "")
-            model.add(low == unit.start - pad)
-            model.add(high == unit.end + pad)
-            intervals.append(model.new_optional_interval_var(low, size, high, leaders[-1], ""))
-        model.add_no_overlap(intervals)
-        load = sum(task.ticks[server] * task.on[server] for task in self._tasks if server in task.on)
-        model.add(self._placement.span >= load + partitions.entry * (sum(leaders) - 1))
+                self._at_least(half, 0.0, per_byte_ms, self._memory[task], [task.present])
+            for server, on in task.on.items() if rules.swap_ms_per_byte else ():
+                self._at_least(half, 0.0, per_byte_ms, self._resident[task], [on, overflows[server]])
+        for (a, b), goes in self._placement.precedes.items():
+            free = partitions.units[a].end + halves[a] + halves[b]
+            model.add(partitions.units[b].start >= free).only_enforce_if(goes, ~partitions.mates[a][b])
+        for server in overflows:
+            tasks = [task for task in self._tasks if server in task.on]
+            entries = sum(partitions.both(partitions.units[k].leads, k.on[server]) for k in tasks)
+            load = sum(task.ticks[server] * task.on[server] for task in tasks)
+            model.add(self._placement.span >= load + partitions.entry * (entries - 1))
 
     def _load_first(self, server: int, overflows: Literal, resident: Expression) -> None:
         """(C15) A cold server first loads its resident weights, or those of its first partition."""

@@ -88,13 +88,8 @@ class Partitions:
         """(C8) Sharing a partition is an equivalence between tasks on one server."""
         model, tasks = self.model, self.placement.tasks
         for a, b in itertools.combinations(tasks, 2):
-            if (a.layer != b.layer or a.degree == b.degree) and a.on.keys() & b.on.keys():
-                same = self.mates[a][b] = self.mates[b][a] = model.new_bool_var("")
-                model.add_bool_and(a.present, b.present).only_enforce_if(same)
-                for one, other in ((a, b), (b, a)):
-                    for server, on in one.on.items():
-                        beside = [other.on[server]] if server in other.on else []
-                        model.add_bool_or(~same, ~on, *beside)
+            if (a, b) in self.placement.precedes:
+                self.mates[a][b] = self.mates[b][a] = model.new_bool_var("")
         constraints = model.proto.constraints  # Far quicker than `add_bool_or` for so many.
         for mates in self.mates.values():
             for (a, with_a), (b, with_b) in itertools.combinations(mates.items(), 2):
@@ -123,7 +118,7 @@ class Partitions:
             model.add_implication(unit.streamed, task.present)
             for mate, same in earlier.items():
                 other = self.units[mate]
-                model.add(mate.end <= task.start).only_enforce_if(same)
+                model.add_implication(same, placement.precedes[mate, task])
                 for a, b in zip(
                     (other.start, other.end, other.streamed, other.rank),
                     (unit.start, unit.end, unit.streamed, unit.rank),

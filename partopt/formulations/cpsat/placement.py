@@ -4,7 +4,7 @@ Times are whole ticks, each rounded down, so that a bound on the model is a boun
 """
 
 import itertools
-import math
+import math, os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from ortools.sat.python import cp_model
 from partopt.formulations.cpsat_run import Values
 from partopt.heuristics.search.rows import MAIN
 from partopt.relaxation.compiled import Floats
-from partopt.relaxation.load import Narrowed
+from partopt.relaxation.load import Narrowed, ancestry
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Tables
 
@@ -89,6 +89,9 @@ class Placement:
         self.tasks: list[Task] = []
         self.of_layer: dict[int, list[Task]] = {}
         self.outputs: dict[int, Output] = {}
+        self.ancestry = ancestry(scope.tables, scope.segment)
+        self.precedes: dict[tuple[Task, Task], Literal] = {}
+        """Both tasks are on one server, in this order."""
         self._arrivals: dict[tuple[int, float, int], Expression] = {}
         self._elastic = elastic
         if scope.segment.first:
@@ -101,8 +104,10 @@ class Placement:
             self._gather_beside_a_shard(layer)
             self._wait_for_inputs(layer)
         self._run_one_at_a_time()
+        if elastic or os.environ.get('SEQ'): self.sequence()
         self._break_symmetry()
-        model.minimize(self.span)
+        self.objective: Expression = self.span
+        model.add_decision_strategy([self.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE)
 
     def ticks(self, time_ms: float) -> int:
         """Round a time down. Whatever passes the horizon is just past it."""
@@ -238,6 +243,34 @@ class Placement:
                 )
         for group in intervals.values():
             model.add_no_overlap(group)
+
+    def sequence(self) -> None:
+        """(C5) Of two tasks on one server, one goes first.
+
+        With this, the Booleans alone fix every time, and the solver need not try ticks one by one.
+        """
+        first = self.scope.segment.first
+        for a, b in itertools.combinations(self.tasks, 2):
+            servers = a.on.keys() & b.on.keys()
+            if not servers or (a.layer == b.layer and a.degree != b.degree):
+                continue
+            # Equal shards on one server may as well run in order.
+            fixed = a.layer == b.layer or self.ancestry[b.layer - first, a.layer - first]
+            if fixed and not self._elastic and (a.layer != b.layer or b.gathers):
+                continue
+            orders = [(a, b)] if fixed else [(a, b), (b, a)]
+            for earlier, later in orders:
+                goes = self.precedes[earlier, later] = self.model.new_bool_var("")
+                self.model.add(earlier.end <= later.start).only_enforce_if(goes)
+            chosen = [self.precedes[order] for order in orders]
+            self.model.add_at_most_one(chosen)
+            for server in a.on:
+                if server in servers:
+                    self.model.add_bool_or(~a.on[server], ~b.on[server], *chosen)
+                for goes in chosen:
+                    self.model.add_bool_or(~goes, ~a.on[server], *([b.on[server]] if server in servers else []))
+            for goes in chosen:
+                self.model.add_implication(goes, a.present)
 
     def _break_symmetry(self) -> None:
         """(C6) Shards go in order of server, and interchangeable servers come into use in order."""

@@ -76,9 +76,7 @@ def solve_fully(
     partitions = Partitions(placement)
     if incumbent.done:
         return Found(placement.narrowed.bound_ms, finished=False)
-    total = placement.span + Memory(partitions, cold_start).setup
-    placement.model.add(total <= placement.horizon)
-    placement.model.minimize(total)
+    placement.objective += Memory(partitions, cold_start).setup
 
     def rows(values: Values) -> Ints:
         placed = dict(placement.placed(values))
@@ -136,14 +134,14 @@ def _run(
     on_rows: Callable[[Ints], object] | None = None,
     on_bound: Callable[[float], object] | None = None,
 ) -> Found:
-    known_ms = placement.narrowed.bound_ms
-    if incumbent.done:
-        return Found(known_ms, finished=False)
-
     def in_ms(ticks: float) -> float:
         """The model holds only the plans below the cutoff, so it says nothing above that."""
-        return max(known_ms, min(ticks, placement.horizon + 1) * placement.tick_ms)
+        return max(placement.narrowed.bound_ms, min(ticks, placement.horizon + 1) * placement.tick_ms)
 
+    if incumbent.done:
+        return Found(in_ms(0), finished=False)
+    placement.model.add(placement.objective <= placement.horizon)
+    placement.model.minimize(placement.objective)
     outcome = run_cpsat(
         placement.model,
         min(effort.seconds, incumbent.remaining_s),

@@ -14,8 +14,9 @@ from partopt.relaxation.tables import Relaxation
 def solve(incumbent: Incumbent) -> None:
     """Improve the plan and the bound until they meet or time ends."""
     relaxation = Relaxation.of(incumbent.problem)
-    if relaxation.complete:
-        solve_whole(incumbent, relaxation, incumbent.remaining_s, incumbent.threads)
+    finished = not relaxation.complete
+    while not finished and not incumbent.done:
+        finished = solve_whole(incumbent, relaxation, incumbent.remaining_s, incumbent.threads)
 
 
 def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, threads: int) -> bool:
@@ -34,4 +35,5 @@ def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, th
         on_bound=lambda bound_ms: incumbent.prove(bound_ms + extra_ms, "cpsat"),
     )
     incumbent.prove(found.bound_ms + extra_ms, "cpsat")
-    return found.finished
+    # A much better plan needs finer ticks than the one that this model was scaled to.
+    return found.finished and incumbent.latency_ms - extra_ms >= cutoff_ms
