@@ -37,6 +37,7 @@ class Limits:
     gap: float = 0.0  # Stop once the rate is proven within this fraction of the optimum.
     seed: int = 0
     threads: int = 1
+    keep_on_interrupt: bool = True  # Otherwise Ctrl-C raises, as a longer job needs it to.
 
     def __post_init__(self) -> None:
         check_positive("--time-limit", self.time_limit_s)
@@ -48,7 +49,7 @@ class Limits:
         deadline = time.monotonic() + self.time_limit_s
         from partopt.mig.formulations.pool_model import Budget
 
-        return Budget(deadline, self.seed, self.threads)
+        return Budget(deadline, self.seed, self.threads, self.keep_on_interrupt)
 
 
 DEFAULT_LIMITS = Limits()

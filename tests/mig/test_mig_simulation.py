@@ -6,6 +6,7 @@ import pytest
 from partopt.mig import Control, Predictions, poisson, simulate, solve
 from partopt.mig.files.policy_file import read_policy, write_policy
 from partopt.mig.problem.packing import pack
+from partopt.mig.simulation.selection import FixedDraw
 from partopt.mig.simulation.workload import Workload
 from tests.mig.pools import A100, pool, random_pool
 
@@ -37,15 +38,14 @@ def test_a_plan_keeps_up_at_90_percent_and_not_at_110(seed):
 
 @pytest.mark.parametrize(
     ("router", "latencies"),
-    [("aware", [10, 4, 8, 12]), ("planned", [4, 8, 10, 12]), ("fcfs", [10, 4, 8, 12])],
+    [("aware", [10, 4, 8, 12]), ("planned", [4, 8, 10, 12]), ("fcfs", [4, 10, 8, 12])],
 )
 def test_routers_by_hand(router, latencies):
     """Four queries at once, for a 10 ms instance and a 4 ms one, due within 15 ms."""
     problem = pool({"a": {1: {1: 10}, 2: {1: 4}}}, slo_ms=15)
     plan, burst = pack(A100, 1, {"a": (1, 1, 0, 0, 0)}), Workload(np.zeros(4), np.ones(4, int))
     outcome = simulate(problem, plan, burst, np.random.default_rng(0), router=router)
-    assert sorted(outcome.latency_ms) == sorted(latencies)
-    assert outcome.latency_ms[0] == latencies[0]
+    assert outcome.latency_ms.tolist() == latencies
 
 
 def test_draws_follow_sp_and_repeat_for_a_seed():
@@ -58,6 +58,14 @@ def test_draws_follow_sp_and_repeat_for_a_seed():
         assert drawn / 30_000 == pytest.approx(chance, abs=0.01)
     assert {len(set(ensemble)) for ensemble in outcome.draws} == {2}
     assert run(problem, plan, 100, 30_000).summary() == outcome.summary()
+
+
+def test_a_fractional_size_mixes_two_sizes():
+    problem = pool({m: {1: {1: 1}} for m in "abcd"})
+    plan = solve(problem, "equal", gpus=1).plan
+    outcome = run(problem, plan, 100, 10_000, selector=FixedDraw("uniform", 2.25))
+    assert {len(set(ensemble)) for ensemble in outcome.draws} == {2, 3}
+    assert outcome.requests == pytest.approx(22_500, rel=0.01)
 
 
 def test_rotation_loses_no_query_and_never_shares_a_slice():

@@ -76,7 +76,9 @@ def load_problem(
     if old and not args.tables:
         table = old.problem.table
     else:
-        table = read_latencies(*args.tables, gpu=args.gpu or (old and old.problem.gpu.name))
+        table = read_latencies(
+            *args.tables, gpu=args.gpu or (old.problem.gpu.name if old else None)
+        )
     if old and table.gpu != old.problem.gpu:
         raise InputError(f"the old plan is for the {old.problem.gpu.name}; plan without --from.")
     if args.slo is None and not old:

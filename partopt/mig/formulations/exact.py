@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from itertools import pairwise
 
@@ -39,7 +38,7 @@ def highest_rate(
         if (rate_qps := evaluate(problem, plan).rate_qps) > best_qps:
             best, best_qps = plan, rate_qps
 
-    with contextlib.suppress(KeyboardInterrupt):
+    try:
         cuts = Cuts(problem)
         while budget.left_s and bound_qps > best_qps * (1 + gap):
             rate_qps = _next_rate(best_qps, bound_qps, undecided)
@@ -52,6 +51,8 @@ def highest_rate(
                 bound_qps = rate_qps
             elif best_qps < rate_qps:
                 undecided.append(rate_qps)
+    except KeyboardInterrupt:
+        budget.interrupt()
     if bound_qps < best_qps * (1 - 1e-7):
         raise RuntimeError(f"partopt derived a bound below a real plan's {best_qps} queries/s.")
     return best, max(bound_qps, best_qps)

@@ -29,7 +29,14 @@ class Budget:
     deadline: float  # On the clock of `time.monotonic`.
     seed: int = 0
     threads: int = 1
+    keep_on_interrupt: bool = True
     interrupted: bool = False
+
+    def interrupt(self) -> None:
+        """End the solve after Ctrl-C."""
+        self.interrupted = True
+        if not self.keep_on_interrupt:
+            raise KeyboardInterrupt
 
     @property
     def left_s(self) -> float:
@@ -49,7 +56,8 @@ class Budget:
             parameters={"linearization_level": 2},
             on_solution=found,
         )
-        self.interrupted |= outcome.interrupted
+        if outcome.interrupted:
+            self.interrupt()
         return outcome
 
 
@@ -130,6 +138,8 @@ class PoolModel:
         """(M5) A model takes at least the slices that it would need with the GPUs to itself."""
         slices = [profile.slices for profile in self.problem.gpu.profiles]
         for name, held in self.held.items():
+            if not self._budget.left_s:
+                return
             alone = cp_model.CpModel()
             alone.minimize(cp_model.LinearExpr.weighted_sum(self._instances(alone, name), slices))
             least = math.ceil((self._budget.run(alone, most_s=1).bound or 0) - 1e-6)

@@ -23,10 +23,7 @@ def train(
     entropy_bits: float = DEFAULT_ENTROPY,
     progress: Callable[[int], object] | None = None,
 ) -> Policy:
-    """Return a policy whose coins average at least about ``entropy_bits`` each.
-
-    Ctrl-C ends the training early, with the policy so far.
-    """
+    """Return a policy whose coins average at least about ``entropy_bits`` each."""
     check_count("--steps", steps, 1, 10**9)
     check_count("--seed", seed, 0, 2**31 - 1)
     check_number("--entropy", entropy_bits, most=1)
@@ -34,19 +31,15 @@ def train(
     policy = Policy(env.models, np.zeros((len(env.models), len(FEATURES))))
     critic, adam = _Critic(), _Adam(policy.weights.shape)
     temperature, done = 0.01, 0
-    try:
-        while done < steps:
-            seen, actions, rewards = _episode(env, policy, rng)
-            advantages = critic.advantages(seen, rewards)
-            gradient, bits = _gradient(policy, seen[:-1], actions, advantages, temperature)
-            policy.weights[...] += _STEP_SIZE * (1 - 0.9 * done / steps) * adam.step(gradient)
-            temperature = max(temperature * np.exp(0.2 * (entropy_bits - bits)), 1e-4)
-            done += len(rewards)
-            if progress:
-                progress(len(rewards))
-    except KeyboardInterrupt:
-        if not done:
-            raise
+    while done < steps:
+        seen, actions, rewards = _episode(env, policy, rng)
+        advantages = critic.advantages(seen, rewards)
+        gradient, bits = _gradient(policy, seen[:-1], actions, advantages, temperature)
+        policy.weights[...] += _STEP_SIZE * (1 - 0.9 * done / steps) * adam.step(gradient)
+        temperature = max(temperature * np.exp(0.2 * (entropy_bits - bits)), 1e-4)
+        done += len(rewards)
+        if progress:
+            progress(len(rewards))
     return policy
 
 
@@ -91,7 +84,8 @@ class _Critic:
         advantages: Array = rewards - steps @ weights
         for step in reversed(range(len(rewards) - 1)):
             advantages[step] += _DISCOUNT * _TRACE * advantages[step + 1]
-        return advantages - advantages.mean()
+        advantages -= advantages.mean()
+        return advantages
 
 
 class _Adam:

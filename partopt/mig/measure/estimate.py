@@ -34,9 +34,9 @@ class Operator:
     weight_bytes: float
 
 
-class _Recorder(TorchDispatchMode):
+class _Recorder(TorchDispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self, counter: FlopCounterMode, weights: set[int]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._counter, self._weights = counter, weights
         self.operators: list[Operator] = []
 

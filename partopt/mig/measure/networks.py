@@ -84,6 +84,6 @@ def _from_transformers(source: str) -> Classifier:
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
     network = AutoModelForImageClassification.from_pretrained(source)
-    processor = AutoImageProcessor.from_pretrained(source)  # type: ignore[no-untyped-call]
+    processor = AutoImageProcessor.from_pretrained(source)
     pixels = getattr(network.config, "image_size", IMAGE_PIXELS)
     return Classifier(network, processor.image_mean, processor.image_std, pixels)

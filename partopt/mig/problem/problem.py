@@ -124,7 +124,7 @@ def check_mix(mix: Mapping[int, float]) -> None:
         raise InputError(f"The mix needs 1 to {MAX_BATCH_SIZES} batch sizes with a share above 0.")
 
 
-def inclusion_probabilities(weights: Mapping[str, float], size: int) -> dict[str, float]:
+def inclusion_probabilities(weights: Mapping[str, float], size: float) -> dict[str, float]:
     """Return probabilities that sum to ``size``, in proportion to the weights but at most 1."""
     rest = dict(weights)
     while rest:

@@ -17,7 +17,7 @@ from partopt.problem.errors import InputError, check_number, check_positive
 
 MAX_ROTATIONS = 1000
 _LEAST_SAMPLE = 200
-_LIMITS = Limits(time_limit_s=20)
+_LIMITS = Limits(time_limit_s=20, keep_on_interrupt=False)
 
 
 @dataclass(frozen=True)

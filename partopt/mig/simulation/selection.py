@@ -8,7 +8,7 @@ import numpy as np
 
 from partopt.mig.problem.problem import inclusion_probabilities
 from partopt.mig.simulation.fleet import Fleet
-from partopt.problem.errors import check_count, unknown_name
+from partopt.problem.errors import check_number, unknown_name
 
 Ensemble = tuple[str, ...]
 Selector = Callable[[Fleet, int, float, np.random.Generator], Ensemble]
@@ -19,13 +19,16 @@ _AT_ONCE = 1024
 
 
 class FixedDraw:
-    """Draws by ``SP``, uniform draws, or the whole pool. One object serves one run."""
+    """Draws by ``SP``, uniform draws, or the whole pool. One object serves one run.
 
-    def __init__(self, kind: str = "sp", size: int | None = None) -> None:
+    A size of 2.25 draws three models a quarter of the time, and otherwise two.
+    """
+
+    def __init__(self, kind: str = "sp", size: float | None = None) -> None:
         if kind not in FIXED_DRAWS:
             raise unknown_name("selection", kind, FIXED_DRAWS)
         if size is not None:
-            check_count("--ensemble", size, 1, 64)
+            check_number("--ensemble", size, least=1)
         self._kind, self._size = kind, size
         self._live: Ensemble = ()
         self._drawn: Iterator[Ensemble] = iter(())
@@ -45,9 +48,11 @@ class FixedDraw:
         size = min(self._size or problem.ensemble_size, len(live))
         weights = {model: problem.weight(model) if self._kind == "sp" else 1.0 for model in live}
         chances = np.array(list(inclusion_probabilities(weights, size).values()))
-        names = np.array(live, dtype=object)
+        names = np.array([*live, None], dtype=object)
         while True:
             order = rng.random((_AT_ONCE, len(live))).argsort(1)
             points = rng.random((_AT_ONCE, 1)) + np.arange(size)
             hit = (chances[order].cumsum(1)[:, None, :-1] <= points[:, :, None]).sum(2)
-            yield from map(tuple, names[np.sort(np.take_along_axis(order, hit, 1))].tolist())
+            chosen = np.where(points < size, np.take_along_axis(order, hit, 1), len(live))
+            for row in names[np.sort(chosen)].tolist():
+                yield tuple(row if row[-1] is not None else row[:-1])

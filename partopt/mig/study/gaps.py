@@ -12,7 +12,7 @@ from partopt.mig.problem.problem import NoPlanError, Problem
 from partopt.mig.study.intervals import estimate
 from partopt.reporting.markdown import table
 
-_LIMITS = Limits(time_limit_s=3)
+_LIMITS = Limits(time_limit_s=3, keep_on_interrupt=False)
 
 
 def gap_section(problem: Problem, gpus: int, pools: int) -> tuple[str, str]:

@@ -24,6 +24,7 @@ from partopt.reporting.figures import COLOURS, MARKERS, drawing
 from partopt.reporting.markdown import escape, table
 
 LOADS = (0.4, 0.7, 0.9, 1.1)
+_SIZE_STEP = 0.25  # Mixing two ensemble sizes lets a fixed draw use up its allowance of misses.
 _HEADER = ("load", "draw", "missed", "size", "entropy (bits)", "clean", "attacked", "worst attack")
 
 
@@ -65,12 +66,12 @@ def learning_section(
     figure: Path,
 ) -> tuple[str, str]:
     """Return the finding and the section, and draw the figure."""
-    result = solve(problem, gpus=gpus, limits=Limits(time_limit_s=10))
+    result = solve(problem, gpus=gpus, limits=Limits(keep_on_interrupt=False))
     policy = train(EnsembleEnv([(problem, result.plan)], predictions), steps)
     selectors: dict[str, Callable[[], Selector]] = {"learnt": lambda: policy}
     for kind in ("sp", "uniform"):
-        for size in range(1, len(problem.models)):
-            selectors[f"{kind}, {size}"] = partial(FixedDraw, kind, size)
+        for size in np.arange(1, len(problem.models), _SIZE_STEP).tolist():
+            selectors[f"{kind}, {size:g}"] = partial(FixedDraw, kind, size)
     selectors["whole pool"] = partial(FixedDraw, "all")
     run = partial(_trial, problem, result, predictions, queries, seeds)
     trials = {load: [run(load, *entry) for entry in selectors.items()] for load in LOADS}
@@ -92,9 +93,10 @@ def learning_section(
         f"share of its {result.rate_qps:,.0f} queries a second. One policy was trained, for "
         f"{steps:,} steps, on half of the images. It is judged on the other "
         f"{len(predictions.held_out.labels)}, and on {seeds} new seeds of {queries:,} queries.",
-        "Each load shows the policy; the fixed draw (by `SP` or uniform, of any size) with the "
-        "best attacked accuracy among those that miss at most 1%, or no more than the policy; and the "
-        "whole pool. Choosing that rival on the held-out images favours it. *Attacked* is the mean "
+        "Each load shows the policy; the fixed draw (by `SP` or uniform, of any mean size in "
+        "quarters) with the best "
+        "attacked accuracy among those that miss at most 1%, or no more than the "
+        "policy; and the whole pool. Choosing that rival on the held-out images favours it. *Attacked* is the mean "
         "over the attacks; *worst attack* is the one that an informed attacker would choose. "
         "Late answers are scored like the others.",
         table(_HEADER, rows, 2),

@@ -16,7 +16,7 @@ from partopt.reporting.markdown import table
 
 MOST_MISSED = 0.01
 _HALVINGS = 8
-_LIMITS = Limits(time_limit_s=10)
+_LIMITS = Limits(keep_on_interrupt=False)
 
 
 def sustained_qps(problem: Problem, result: Result, router: str, queries: int, seed: int) -> float:
