@@ -63,4 +63,5 @@ def _attacks(models: list[str], together: tuple[str, ...] | None) -> list[tuple[
         if name not in models:
             raise InputError(f"--together: {unknown_name('model', name, models)}")
     alone = [(model,) for model in models]
-    return list(dict.fromkeys([(), *alone, *(tuple(sorted(set(group))) for group in groups)]))
+    distinct = {frozenset(group): tuple(dict.fromkeys(group)) for group in [(), *alone, *groups]}
+    return list(distinct.values())

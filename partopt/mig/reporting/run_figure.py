@@ -20,7 +20,7 @@ def draw_run(path: PathLike, run: Run, predictions: Predictions | None) -> None:
         spread.plot(np.percentile(run.latency_ms, shares), shares, color=COLOURS[0])
         spread.axvline(run.problem.slo_ms, color="black", linestyle="--", label="objective")
         spread.set(xlabel="Latency (ms)", ylabel="Queries answered by then (%)", xlim=(0, None))
-        spread.legend(loc="lower right")
+        spread.legend(loc="lower right", bbox_to_anchor=(1, 1))
         _missed_over_time(timeline, run)
         _bars(busy, run.utilisation(), "Utilisation (%)")
         if predictions is None:

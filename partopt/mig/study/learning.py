@@ -96,7 +96,8 @@ def learning_section(
         "Each load shows the policy; the fixed draw (by `SP` or uniform, of any mean size in "
         "quarters) with the best "
         "attacked accuracy among those that miss at most 1%, or no more than the "
-        "policy; and the whole pool. Choosing that rival on the held-out images favours it. *Attacked* is the mean "
+        "policy; and the whole pool. Choosing that rival on the held-out images "
+        "favours it. *Attacked* is the mean "
         "over the attacks; *worst attack* is the one that an informed attacker would choose. "
         "Late answers are scored like the others.",
         table(_HEADER, rows, 2),
