@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Price every plan in the file, or say why one cannot run."""
-    graph = load_graph(args.model)
+    graph = load_graph(args.model, shape=args.shape, slowdown=args.slowdown)
     entries = [(_method(entry), entry) for entry in read_plans(args.plan)]
     if args.method is not None:
         methods = [method for method, _ in entries]

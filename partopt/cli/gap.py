@@ -3,11 +3,10 @@
 import argparse
 import json
 import shlex
-import sys
 
 from partopt.cli import options
-from partopt.cli.methods import HEURISTIC_HELP, chosen_heuristics, run_methods
-from partopt.cli.output import print_table, printable
+from partopt.cli.methods import add_heuristic_option, chosen_heuristics, run_methods
+from partopt.cli.output import note_interruption, print_table, printable
 from partopt.datasets.files import check_output
 from partopt.methods import available_threads
 from partopt.reporting.comparison import Comparison
@@ -22,14 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("models", nargs="+", metavar="MODEL", help=options.MODEL_HELP)
     add("-o", "--output", metavar="REPORT.md", help="write the report, with charts beside it")
-    add(
-        "--heuristic",
-        action="append",
-        nargs="?",
-        const="all",
-        metavar="NAME",
-        help=f"{HEURISTIC_HELP}. Your own join the built-in ones, all of them unless you name some",
-    )
+    add_heuristic_option(parser, "your own join the built-in ones, all unless you name some")
     add("--json", action="store_true", help="print every result as JSON, and nothing else")
     options.add_problem_options(parser)
     options.add_solve_options(parser)
@@ -37,9 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Compare the methods on each model, and report. Ctrl-C reports the models so far."""
-    chosen = chosen_heuristics(args.heuristic or [])
+    chosen = chosen_heuristics(args.heuristic)
     if all(entrant.file is not None for entrant in chosen):
-        chosen = chosen_heuristics(["all", *(args.heuristic or [])])
+        chosen = chosen_heuristics(["all", *args.heuristic])
     if args.output is not None:
         inputs = [*options.input_files(args, *args.models), *(e.file for e in chosen)]
         check_output(args.output, inputs)
@@ -58,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         if comparisons:
             _report(args, comparisons, left_out=args.models[len(comparisons) :])
     if comparisons[-1].interrupted:
-        print("partopt: interrupted; this is what was found until then.", file=sys.stderr)
+        note_interruption()
     return 0 if len(comparisons) == len(problems) else 130
 
 

@@ -11,10 +11,19 @@ from partopt.problem.problem import Problem
 from partopt.reporting.comparison import Comparison, compare
 from partopt.reporting.entrants import Entrant, entrants
 
-HEURISTIC_HELP = (
-    f"{', '.join(HEURISTICS)}, FILE.py:FUNCTION or PLAN.json, with any options as"
-    " NAME:KEY=VALUE,...; may be repeated"
-)
+
+def add_heuristic_option(parser: argparse.ArgumentParser, note: str = "with no name, all") -> None:
+    """Add the option that names heuristics. `note` ends its help."""
+    parser.add_argument(
+        "--heuristic",
+        action="append",
+        nargs="?",
+        const="all",
+        default=[],
+        metavar="NAME",
+        help=f"{', '.join(HEURISTICS)}, FILE.py:FUNCTION or PLAN.json, with any options as"
+        f" NAME:KEY=VALUE,...; may be repeated; {note}",
+    )
 
 
 def chosen_heuristics(texts: list[str]) -> list[Entrant]:

@@ -1,7 +1,6 @@
 """The options that several commands share."""
 
 import argparse
-from collections.abc import Mapping
 from typing import Any
 
 from partopt.datasets.loading import load
@@ -92,11 +91,9 @@ def problem_settings(args: argparse.Namespace) -> dict[str, Any]:
     return {name: vars(args)[name] for name in _PROBLEM_OPTIONS if vars(args)[name] is not None}
 
 
-def load_problem(
-    args: argparse.Namespace, model: str, stored: Mapping[str, Any] | None = None
-) -> Problem:
-    """Return the problem of the options, which override the settings stored with a plan."""
-    return load(model, **{**(stored or {}), **problem_settings(args)})
+def load_problem(args: argparse.Namespace, model: str) -> Problem:
+    """Return the problem that the options describe."""
+    return load(model, **problem_settings(args))
 
 
 def solve_settings(args: argparse.Namespace) -> dict[str, Any]:

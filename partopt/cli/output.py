@@ -1,14 +1,18 @@
 """Tables on standard output, and progress on standard error."""
 
+import argparse
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from partopt.datasets.files import write_atomic
+from partopt.datasets.results import to_json
 from partopt.formulations.incumbent import Progress
 from partopt.problem.gap import excess
 
@@ -30,6 +34,26 @@ def print_table(
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def store_and_print(
+    args: argparse.Namespace, records: Sequence[dict[str, Any]], print_text: Callable[[], None]
+) -> None:
+    """Store the records if `-o` was given, and print them as `--json` or as text."""
+    stored = to_json(records) if args.json or args.output is not None else ""
+    try:
+        if args.output is not None:
+            write_atomic(args.output, stored)
+    finally:  # A full disk must not cost the result.
+        if args.json:
+            sys.stdout.write(stored)
+        else:
+            print_text()
+
+
+def note_interruption() -> None:
+    """Say that Ctrl-C cut the results short."""
+    print("partopt: interrupted; this is what was found until then.", file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -1,13 +1,11 @@
 """`partopt size`: find the least hardware that meets a deadline."""
 
 import argparse
-import sys
 
 from partopt.cli import options
-from partopt.cli.output import live_progress
+from partopt.cli.output import live_progress, note_interruption, store_and_print
 from partopt.cli.summary import print_problem, print_servers
-from partopt.datasets.files import check_output, write_atomic
-from partopt.datasets.results import to_json
+from partopt.datasets.files import check_output
 from partopt.reporting.resources import UNITS
 from partopt.reporting.sizing import Sizing, size
 from partopt.reporting.wording import counted, ms
@@ -51,17 +49,11 @@ def run(args: argparse.Namespace) -> int:
             progress=progress,
             **options.solve_settings(args),
         )
-    stored = to_json([answer.record()])
-    try:
-        if args.output is not None:
-            write_atomic(args.output, stored)
-    finally:  # A full disk must not cost the answer.
-        if args.json:
-            sys.stdout.write(stored)
-        else:
-            _print(answer, len(problem.cluster.classes) > 1)
+    store_and_print(
+        args, [answer.record()], lambda: _print(answer, len(problem.cluster.classes) > 1)
+    )
     if answer.interrupted:
-        print("partopt: interrupted; this is what was found until then.", file=sys.stderr)
+        note_interruption()
     return 0
 
 

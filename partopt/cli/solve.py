@@ -1,14 +1,12 @@
 """`partopt solve`: plan one model with heuristics, exactly, or both."""
 
 import argparse
-import sys
 
 from partopt.cli import options
-from partopt.cli.methods import HEURISTIC_HELP, chosen_heuristics, run_methods
-from partopt.cli.output import print_table, printable
+from partopt.cli.methods import add_heuristic_option, chosen_heuristics, run_methods
+from partopt.cli.output import note_interruption, print_table, printable, store_and_print
 from partopt.cli.summary import print_problem, print_servers
-from partopt.datasets.files import check_output, write_atomic
-from partopt.datasets.results import to_json
+from partopt.datasets.files import check_output
 from partopt.reporting.comparison import Comparison
 from partopt.reporting.wording import breakdown_table, ms, results_table, verdict
 
@@ -17,14 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     add = parser.add_argument
     add("model", metavar="MODEL", help=options.MODEL_HELP)
-    add(
-        "--heuristic",
-        action="append",
-        nargs="?",
-        const="all",
-        metavar="NAME",
-        help=f"{HEURISTIC_HELP}; with no name, all",
-    )
+    add_heuristic_option(parser)
     add("--exact", action="store_true", help="best plan and a lower bound (the default)")
     add("-o", "--output", metavar="PLAN.json", help="store the result")
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
@@ -34,23 +25,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Solve, store and print."""
-    chosen = chosen_heuristics(args.heuristic or [])
+    chosen = chosen_heuristics(args.heuristic)
     if args.output is not None:
         inputs = options.input_files(args, args.model)
         check_output(args.output, [*inputs, *(entrant.file for entrant in chosen)])
     problem = options.load_problem(args, args.model)
     comparison = run_methods(args, problem, chosen, exact=args.exact or not chosen)
-    stored = to_json(comparison.records()) if args.json or args.output is not None else ""
-    try:
-        if args.output is not None:
-            write_atomic(args.output, stored)
-    finally:  # A full disk must not cost the result.
-        if args.json:
-            sys.stdout.write(stored)
-        else:
-            _print(comparison)
+    store_and_print(args, comparison.records(), lambda: _print(comparison))
     if comparison.interrupted:
-        print("partopt: interrupted; this is what was found until then.", file=sys.stderr)
+        note_interruption()
     return 0
 
 

@@ -1,13 +1,12 @@
 """`partopt view`: draw graphs and plans as a page, a timeline figure or an annotated profile."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from partopt.cli import options
-from partopt.cli.methods import HEURISTIC_HELP, chosen_heuristics, run_methods
-from partopt.cli.output import printable
+from partopt.cli.methods import add_heuristic_option, chosen_heuristics, run_methods
+from partopt.cli.output import note_interruption, printable
 from partopt.datasets.files import blaming, check_output
 from partopt.datasets.loading import load, load_graph
 from partopt.problem.errors import InputError, unknown_name
@@ -46,14 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=".html: the interactive page; .png, .pdf or .svg: the timeline;"
         " .csv: the profile with a partition_id column; may be repeated",
     )
-    add(
-        "--heuristic",
-        action="append",
-        nargs="?",
-        const="all",
-        metavar="NAME",
-        help=f"{HEURISTIC_HELP}; with no name, all",
-    )
+    add_heuristic_option(parser)
     add("--exact", action="store_true", help="the best plan, and gaps to its lower bound")
     add(
         "--plan",
@@ -69,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Check the outputs, find the plans and write each output."""
-    chosen = chosen_heuristics(args.heuristic or [])
+    chosen = chosen_heuristics(args.heuristic)
     inputs = [*options.input_files(args, *args.models), *args.plan, *(e.file for e in chosen)]
     for path in args.output:
         if _format(path) != "page" and not (chosen or args.exact or args.plan):
@@ -140,7 +132,7 @@ def _subjects(
                 interrupted = True
         subjects += results or [problem]
     if interrupted:
-        print("partopt: interrupted; this is what was found until then.", file=sys.stderr)
+        note_interruption()
     return subjects
 
 

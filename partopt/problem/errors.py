@@ -1,6 +1,7 @@
 """The errors that a user can cause, and the checks that raise them."""
 
 import difflib
+import importlib.util
 import math
 import numbers
 import reprlib
@@ -52,6 +53,16 @@ def unknown_name(kind: str, name: object, choices: Iterable[str]) -> InputError:
     if 0 < len(known) <= 12 and all(len(choice) <= 40 and choice.isprintable() for choice in known):
         message += f" Use one of: {', '.join(known)}."
     return InputError(message)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Refuse to go on without the modules of an optional extra, and say how to install it."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f"this needs {module}, from partopt's {extra} extra;"
+                f" install it with: pip install 'partopt[{extra}]'"
+            )
 
 
 def use_plain_numbers(record: Any) -> None:

@@ -43,9 +43,9 @@ def test_resnet50_is_whole():
     [
         ("models", 0, "outside an enclave"),
         ("solve alexnet --heuristic occ", 0, "occ"),
-        ("profile m.onnx -o m.csv", 2, "pip install onnx onnxruntime"),
-        ("split m.onnx plan.json -o out", 2, "pip install onnx onnxruntime"),
-        ("solve m.onnx", 2, "pip install onnx onnxruntime"),
+        ("profile m.onnx -o m.csv", 2, "pip install 'partopt[onnx]'"),
+        ("split m.onnx plan.json -o out", 2, "pip install 'partopt[onnx]'"),
+        ("solve m.onnx", 2, "pip install 'partopt[onnx]'"),
     ],
 )
 def test_without_the_extra(tmp_path, words, status, text):

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from partopt.problem.errors import InputError
+from partopt.problem.errors import InputError, require_extra
 
 # Ctrl-C reaches the whole process group, but it is for the parent to answer.
 _START = (
@@ -110,10 +110,8 @@ class DaskPool:
     """The workers of a Dask scheduler, which runs a lost worker's calls again elsewhere."""
 
     def __init__(self, address: str) -> None:
-        try:
-            distributed = importlib.import_module("distributed")
-        except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'partopt[dask]'.") from None
+        require_extra("dask", "distributed")
+        distributed = importlib.import_module("distributed")
         self._address = address
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
