@@ -75,7 +75,10 @@ def narrow(
         left = int(works.sum())
         before = ancestry(t, segment) if before is None else before
         least_tail = np.where(ends.any(axis=1), bounds.tail, np.inf)
-        later_ms, earlier_ms = _queued(before.T, forced, tails, busy), _queued(before, forced, heads, busy)
+        later_ms, earlier_ms = (
+            _queued(before.T, forced, tails, busy),
+            _queued(before, forced, heads, busy),
+        )
         least_ready, least_tail = np.maximum(heads, earlier_ms), np.maximum(least_tail, later_ms)
         bounds = windows(t, segment, entry_ms, exit_ms, least_ready, least_tail)
     return Narrowed(bounds, ends, works, tail, bound_ms)

@@ -92,7 +92,9 @@ def _fill_heads(
                     least[at] = np.inf
                 for sender in range(servers):
                     for at in range(servers):
-                        delay_ms = t.hop_ms[sender, at] + t.before.size[edge] * t.byte_ms[sender, at]
+                        delay_ms = (
+                            t.hop_ms[sender, at] + t.before.size[edge] * t.byte_ms[sender, at]
+                        )
                         sent[at] = end[source, sender] + delay_ms
                     for at in range(servers):
                         if sent[at] + t.task_ms[layer, degree, at] < least[at]:

@@ -47,6 +47,11 @@ class Edges(NamedTuple):
     other: Ints
     size: Floats
 
+    def of(self, layer: int) -> dict[int, float]:
+        """Return the bytes on each edge of a layer, by its other end."""
+        span = slice(self.start[layer], self.start[layer + 1])
+        return dict(zip(self.other[span].tolist(), self.size[span].tolist(), strict=True))
+
 
 class Tables(NamedTuple):
     """Arrays indexed by layer, degree and server. At degree k > 1 they describe one shard."""
@@ -95,7 +100,8 @@ class Relaxation:
         size = min(len(cluster), _MAX_SERVERS, max(2, _MAX_CELLS // (3 * count)))
         degree = min(wanted, _MAX_DEGREE, max(1, _MAX_CELLS // (count * size) - 1))
         by_merit = sorted(
-            range(len(cluster)), key=lambda s: (-cluster.servers[s].speed, -cluster.servers[s].epc_mb)
+            range(len(cluster)),
+            key=lambda s: (-cluster.servers[s].speed, -cluster.servers[s].epc_mb),
         )
         servers = sorted(by_merit[:size])
         groups = ([servers.index(s) for s in group if s in servers] for group in cluster.classes)
@@ -162,7 +168,12 @@ def _tables(problem: Problem, servers: Sequence[int], widest: int) -> Tables:
         for degree in range(1, most[layer] + 1):
             task = whole if degree == 1 else shard(graph, costs, layer, degree)
             gather = gather_bytes(graph, costs, layer, degree) if degree > 1 else 0.0
-            figures[:, layer, degree] = task.work_ms, task.weight_bytes, task.activation_bytes, gather
+            figures[:, layer, degree] = (
+                task.work_ms,
+                task.weight_bytes,
+                task.activation_bytes,
+                gather,
+            )
     work, weight, activation, gathers = figures
     hop_ms, byte_ms = np.zeros((2, len(servers), len(servers)))
     for (a, sender), (b, receiver) in itertools.permutations(enumerate(servers), 2):

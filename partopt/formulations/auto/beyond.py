@@ -17,8 +17,14 @@ from partopt.relaxation.tables import Relaxation
 class Beyond:
     """Chooses among the whole model, the stretch bound and the stay bound."""
 
-    def __init__(self, incumbent: Incumbent, relaxation: Relaxation, decomposition: Decomposition) -> None:
-        self._incumbent, self._relaxation, self._decomposition = incumbent, relaxation, decomposition
+    def __init__(
+        self, incumbent: Incumbent, relaxation: Relaxation, decomposition: Decomposition
+    ) -> None:
+        self._incumbent, self._relaxation, self._decomposition = (
+            incumbent,
+            relaxation,
+            decomposition,
+        )
         self._parts = segments(incumbent.problem.graph, SKIP_SPAN)
         self._stretches = Stretches(incumbent, relaxation, self._parts)
         switches = incumbent.problem.costs.switch != "never"
@@ -40,7 +46,11 @@ class Beyond:
             jobs.append(Job("whole", functools.partial(solve_whole, incumbent, self._relaxation)))
         elif self._stays is not None and self._overfull():
             jobs += self._stays.jobs()
-        if urgent and len(self._parts) > 1 and (not jobs or (self._whole_fits and self._calls in (2, 3))):
+        if (
+            urgent
+            and len(self._parts) > 1
+            and (not jobs or (self._whole_fits and self._calls in (2, 3)))
+        ):
             jobs += self._stretches.jobs(spans_ms, self._calls - 1)
         return jobs
 

@@ -10,3 +10,5 @@ class Job(NamedTuple):
     key: Hashable
     run: Callable[[float, int], bool]
     """Given seconds and threads, returns whether more time would not help."""
+    weight: int = 1
+    """How many jobs' worth of time it deserves."""

@@ -2,12 +2,9 @@
 
 import functools
 import itertools
-import time
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from partopt.formulations.auto.decomposition import Decomposition
 from partopt.formulations.auto.jobs import Job
@@ -19,9 +16,10 @@ if TYPE_CHECKING:
     from partopt.formulations.auto.beyond import Beyond
 
 _GROWTH = 4.0
-_FIRST_ROUND = 0.05
+_FIRST_ROUND = 0.07
 """The part of the time left that the first attempts at a set of jobs share."""
 import os
+
 DEBUG = os.environ.get("PD")
 
 
@@ -59,7 +57,12 @@ class _Rounds:
             jobs = self._proofs()
             if DEBUG:
                 d = self._decomposition
-                print(f"left {incumbent.remaining_s:.1f} plan {incumbent.latency_ms:.4f} relaxed {self._planner.relaxed_ms:.4f} Rb {d and d.bound_ms:.4f} bound {incumbent.bound_ms:.4f} {incumbent.argument}", len(jobs), [j.key for j in jobs][:2], flush=True)
+                print(
+                    f"left {incumbent.remaining_s:.1f} plan {incumbent.latency_ms:.4f} relaxed {self._planner.relaxed_ms:.4f} Rb {d and d.bound_ms:.4f} bound {incumbent.bound_ms:.4f} {incumbent.argument}",
+                    len(jobs),
+                    [str(j.key)[:8]+str(j.key)[-5:] for j in jobs][:4],
+                    flush=True,
+                )
             replan = not jobs or (number > 0 and self._idle_rounds < 2) or number % 4 == 3
             self._run(jobs, replan)
             if replan:
@@ -82,7 +85,9 @@ class _Rounds:
         guides = (decomposition.exits_ms, decomposition.floors_ms) if decomposition else ()
         relaxed_ms = planner.relaxed_ms
         budget = effort * LAYERWISE_BUDGET
-        planner.realise(planner.layerwise.sweep(budget, lambda: self._incumbent.done, effort, *guides))
+        planner.realise(
+            planner.layerwise.sweep(budget, lambda: self._incumbent.done, effort, *guides)
+        )
         offer_best(self._incumbent, planner)
         if planner.relaxed_ms < relaxed_ms and self._lost_ms() < 0.002 * planner.relaxed_ms:
             planner.settle(0.3)
@@ -100,7 +105,9 @@ class _Rounds:
         lost_ms, slack_ms = self._lost_ms(), incumbent.slack_ms
         jobs = []
         if incumbent.bound_ms < self._planner.relaxed_ms + slack_ms:
-            jobs = self._open(decomposition.jobs(max(slack_ms - lost_ms, slack_ms / 5, lost_ms / 20)))
+            jobs = self._open(
+                decomposition.jobs(max(slack_ms - lost_ms, slack_ms / 5, lost_ms / 20))
+            )
         short_ms = self._planner.relaxed_ms - decomposition.bound_ms
         if lost_ms > 0.8 * slack_ms or not jobs:
             others = self._open(self._beyond.jobs(lost_ms > short_ms or not jobs))
@@ -113,8 +120,9 @@ class _Rounds:
     def _run(self, jobs: list[Job], replan: bool) -> None:
         incumbent = self._incumbent
         room_s = incumbent.remaining_s * incumbent.threads
+        weights = sum(job.weight for job in jobs)
         for job in jobs:
-            first_s = min(max(_FIRST_ROUND * room_s / len(jobs), 0.1), 3.0)
+            first_s = min(max(_FIRST_ROUND * room_s * job.weight / weights, 0.1), 3.0 * job.weight)
             self._slices[job.key] = self._slices.get(job.key, first_s / _GROWTH) * _GROWTH
         wanted_s = sum(self._slices[job.key] for job in jobs)
         # A round that would leave too little for a longer one takes all that is left.
@@ -122,7 +130,9 @@ class _Rounds:
         threads = max(1, incumbent.threads // max(len(jobs), 1))
 
         def attempt(job: Job) -> None:
-            if not incumbent.done and job.run(max(scale * self._slices[job.key] / threads, 0.05), threads):
+            if not incumbent.done and job.run(
+                max(scale * self._slices[job.key] / threads, 0.05), threads
+            ):
                 self._finished.add(job.key)
 
         with ThreadPoolExecutor(incumbent.threads) as pool:

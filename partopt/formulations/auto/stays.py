@@ -1,18 +1,20 @@
 """The stay bound (B6), which prices weights that do not fit: a DP over runs on one server."""
 
 import functools
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from partopt.formulations.auto.jobs import Job
-from partopt.formulations.cpsat.placement import Scope
-from partopt.formulations.cpsat.solving import Effort, solve_relaxed
-from partopt.formulations.cpsat.spreading import Debt, spread
+from partopt.formulations.cpsat.solving import bound_coarsely
+from partopt.formulations.cpsat.spreading import Debt
 from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms
 from partopt.problem.graph import MB
 from partopt.relaxation.compiled import Floats, Ints, compiled
+from partopt.relaxation.families import envelope, families
 from partopt.relaxation.paths import entered_on
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation, Tables, charged, memory_mb, penalty
@@ -21,7 +23,9 @@ _PRICES = (0.1, 0.25, 0.5, 0.75, 1.0)
 """Lagrangian prices of a resident byte, as fractions of the time to load it."""
 _EVICTIONS = (0.0, 0.15, 0.3, 0.6)
 """Evictions that get a bound of their own, as fractions of the time to evict a full EPC."""
-_PAYING = len(_PRICES) - 1
+# The debts, in order: each price, paying for loads, each eviction.
+_PAYING = len(_PRICES)
+_PRELOADED = _PAYING + 1
 _WORK, _WEIGHT, _PEAK, _SOLO = range(4)
 
 
@@ -51,33 +55,28 @@ def _walk(
     for start in range(count + 1):
         work = weight = peak = paying = priced = 0.0
         for end in range(start, count + 1):
+            memory = memory_mb(t.rules, peak, weight, False)
+            owed_ms = t.rules.swap_ms_per_mb * memory + t.rules.swap_ms_per_byte * weight
             for kind in range(3):
-                if (price < 0) if kind == 2 else not overflow:
-                    continue
-                if kind == 0:  # The stay is part of one resident partition, loaded beforehand.
-                    memory = memory_mb(t.rules, peak, weight, False)
-                    time_ms = work * penalty(t.rules, memory, epc) / speed
-                    owed_ms = t.rules.swap_ms_per_mb * memory + t.rules.swap_ms_per_byte * weight
-                    debt = len(_PRICES)
-                    while debt + 1 < spreads.shape[1] and evictions[debt + 1 - len(_PRICES)] <= owed_ms:
-                        debt += 1
-                    if not end and end < count:
-                        debt = len(_PRICES)
-                elif end == start:
-                    continue
+                time_ms, debt = work * penalty(t.rules, memory, epc) / speed, _PRELOADED
+                if end == start:  # An empty stay owes nothing that we know of.
+                    time_ms = 0.0
+                elif kind == 0 and overflow:
+                    for level in range(len(evictions)):
+                        debt = _PRELOADED + level if evictions[level] <= owed_ms else debt
+                elif kind == 1 and overflow:
+                    time_ms, debt = paying, _PAYING
+                elif kind == 2 and price >= 0:
+                    time_ms, debt = priced, price
                 else:
-                    time_ms, debt = (paying, _PAYING) if kind == 1 else (priced, price)
+                    continue
                 time_ms += best[start] + (spreads[end, debt] if end < count else 0.0)
                 if time_ms < best[end + 1]:
                     best[end + 1], back[end + 1, 0], back[end + 1, 1] = time_ms, start, debt
-            if end == start and not overflow:
-                time_ms = best[start] + (spreads[end, len(_PRICES)] if end < count else 0.0)
-                if time_ms < best[end + 1]:
-                    best[end + 1], back[end + 1, 0], back[end + 1, 1] = time_ms, start, len(_PRICES)
             if end < count:
                 work, weight = work + figures[end, _WORK], weight + figures[end, _WEIGHT]
                 peak = max(peak, figures[end, _PEAK])
-                paying += figures[end, _SOLO + _PAYING]
+                paying += figures[end, -1]
                 priced += figures[end, _SOLO + max(price, 0)]
 
 
@@ -91,12 +90,12 @@ class Stays:
         self._t = t = relaxation.tables
         load_ms = t.rules.swap_ms_per_byte + t.rules.swap_ms_per_mb / MB
         self._evictions = np.array(_EVICTIONS) * load_ms * t.epc.max() * MB
-        self._debts = [Debt(per_byte_ms=price * load_ms) for price in _PRICES]
-        self._debts += (Debt(eviction_ms=float(eviction_ms)) for eviction_ms in self._evictions)
-        self._charged = [charged(t, debt.per_byte_ms).task_ms for debt in self._debts[: len(_PRICES)]]
-        self._spreads = np.zeros((len(parts), len(self._debts)))
-        self._settled = np.zeros(self._spreads.shape, np.bool_)
-        self._found: dict[tuple[int, int], dict[int, float]] = {}
+        self._prices = [price * load_ms for price in _PRICES]
+        self._charged = [charged(t, price).task_ms for price in self._prices]
+        self._spreads = np.zeros((len(parts), _PRELOADED + len(_EVICTIONS)))
+        self._index = {part: index for index, part in enumerate(parts)}
+        self._families = families(t, (part for part in parts[1:] if len(part.layers) > 1))
+        self._settled: set[tuple[tuple[Segment, ...], int]] = set()
         self._walks: list[_Walk] = []
 
         degrees = np.maximum(np.arange(t.work.shape[1]), 1)
@@ -114,7 +113,6 @@ class Stays:
         for index, part in enumerate(parts):
             if part.first and len(part.layers) == 1:
                 self._spreads[index] = self._one_layer(part.first)
-                self._settled[index] = True
 
     def _one_layer(self, layer: int) -> float:
         """Some task of the layer runs away from its input, and either gathers or is gathered."""
@@ -125,18 +123,18 @@ class Stays:
         least_ms = np.inf
         for degree in range(1, t.most[layer] + 1):
             task_ms = t.task_ms[layer, degree].min()
-            gather_ms = self._relaxation.message_ms(t.gather[layer, degree])[others].min(initial=np.inf)
+            gather_ms = self._relaxation.message_ms(t.gather[layer, degree])[others].min(
+                initial=np.inf
+            )
             least_ms = min(least_ms, degree * task_ms, task_ms + max(0.0, gather_ms - send_ms))
         return float(send_ms + least_ms)
 
     def prove(self, spans_ms: Floats) -> float:
         """Prove and return the bound, given one on each segment in the relaxation."""
         t, count = self._t, len(self._parts)
-        np.maximum(self._spreads, spans_ms[:, None], out=self._spreads)
-        spreads = self._spreads.copy()
-        split = len(_PRICES)
-        spreads[:, split:] = np.maximum.accumulate(spreads[:, split:], axis=1)
-        spreads[:, :split] = np.maximum.accumulate(np.maximum(spreads[:, :split], spreads[:, [split]]), axis=1)
+        spreads = np.maximum(self._spreads, spans_ms[:, None], out=self._spreads)
+        for debts in (spreads[:, _PRELOADED:], spreads[:, :_PAYING], spreads[:, _PAYING:_PRELOADED]):
+            debts[:] = np.maximum.accumulate(np.maximum(debts, spreads[:, [_PRELOADED]]), axis=1)
 
         @functools.cache
         def walk(price: int, overflow: bool) -> _Walk:
@@ -153,38 +151,55 @@ class Stays:
         rooms_bytes = np.sort(np.maximum(t.epc - t.rules.runtime_mb, 0.0))[::-1].cumsum() * MB
         for fitting, room_bytes in enumerate(rooms_bytes if t.rules.swap_ms_per_byte else (), 1):
             room_bytes = min(room_bytes, self._figures[:, _WEIGHT].sum())
-            walks = [walk(price, fitting < len(t.speed)) for price in range(split)]
-            rebates = [debt.per_byte_ms * room_bytes for debt in self._debts]
-            priced = (w._replace(bound_ms=w.bound_ms - ms) for w, ms in zip(walks, rebates, strict=False))
+            walks = [walk(price, fitting < len(t.speed)) for price in range(_PAYING)]
+            rebates = [price * room_bytes for price in self._prices]
+            priced = (
+                w._replace(bound_ms=w.bound_ms - ms) for w, ms in zip(walks, rebates, strict=True)
+            )
             self._walks.append(max(priced))
         bound_ms = min(self._walks).bound_ms + overhead_ms(self._incumbent.problem)
         self._incumbent.prove(bound_ms, "stays")
         return bound_ms
 
     def jobs(self) -> list[Job]:
-        """Return a job for each spread segment of the walk that holds the bound down."""
+        """Return jobs for the spread segments of the walks that hold the bound down.
+
+        Segments of one shape are first bounded all at once, and only then one by one.
+        """
+        least_ms = min(self._walks).bound_ms
+        wanted: Counter[tuple[tuple[Segment, ...], int]] = Counter()
+        for walk in (walk for walk in self._walks if walk.bound_ms < 1.01 * least_ms):
+            for index, debt in walk.spread:
+                part = self._parts[index]
+                if part in self._families:
+                    family = self._families[part]
+                    wanted[(part,) if (family, debt) in self._settled else family, debt] += 1
+        open_ = {key: count for key, count in wanted.items() if key not in self._settled}
+        shared = {key: count for key, count in open_.items() if len(key[0]) > 1 and count > 1}
         return [
-            Job(("stay", index, debt, group[0]), functools.partial(self._solve, index, debt, group[0]))
-            for index, debt in min(self._walks).spread
-            if index and not self._settled[index, debt]
-            for group in self._relaxation.classes
+            Job(("stay", family, debt), functools.partial(self._solve, family, debt), count)
+            for (family, debt), count in (shared or open_).items()
         ]
 
-    def _solve(self, index: int, debt: int, home: int, seconds: float, threads: int) -> bool:
-        t, classes, owed = self._t, self._relaxation.classes, self._debts[debt]
-        # Past the solo time and a generous margin, the walk has better ways.
-        solo_ms = self._figures[index, _SOLO + _PAYING]
-        cutoff_ms = max(solo_ms, self._spreads[index, debt]) + owed.eviction_ms + 0.1 * solo_ms
-        scope = Scope(t, classes, self._parts[index], entered_on(t, home), np.zeros(len(t.speed)), cutoff_ms)
-        charged_ms = self._charged[min(debt, _PAYING)]
-        found = solve_relaxed(
-            self._incumbent,
-            scope,
-            Effort(seconds, threads, 0.01 * cutoff_ms),
-            lambda placement: spread(placement, home, owed, charged_ms),
+    def _solve(self, family: tuple[Segment, ...], debt: int, seconds: float, threads: int) -> bool:
+        classes, free = self._relaxation.classes, np.zeros(len(self._t.speed))
+        rows = [self._index[part] for part in family]
+        charged_ms = envelope(self._charged[min(debt, _PAYING - 1)], family)
+        eviction_ms = float(self._evictions[debt - _PRELOADED]) if debt > _PRELOADED else 0.0
+        # Past the time on one server and the debt, the walk has better ways.
+        cutoff_ms = float(self._figures[rows, -1].min()) * 1.05 + eviction_ms
+        found = []
+        for home in (group[0] for group in classes):
+            t = self._t._replace(task_ms=envelope(self._t.task_ms, family))
+            if debt < _PAYING:
+                t.task_ms[:, :, home] = charged_ms[:, :, home]
+            scope = Scope(t, classes, family[0], entered_on(t, home), free, cutoff_ms)
+            owed = Debt(home, charged_ms if debt == _PAYING else None, eviction_ms)
+            effort, known_ms = Effort(seconds / len(classes), threads, 0.0), self._spreads[rows, debt].min()
+            found.append(bound_coarsely(self._incumbent, scope, effort, float(known_ms), owed))
+        self._spreads[rows, debt] = np.maximum(
+            self._spreads[rows, debt], min(f.bound_ms for f in found)
         )
-        homes = self._found.setdefault((index, debt), {})
-        homes[home] = max(homes.get(home, 0.0), found.bound_ms)
-        if len(homes) == len(classes):
-            self._spreads[index, debt] = max(self._spreads[index, debt], min(homes.values()))
-        return found.finished
+        if finished := all(f.finished for f in found):
+            self._settled.add((family, debt))
+        return finished

@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 
 from partopt.formulations.auto.jobs import Job
-from partopt.formulations.cpsat.placement import Scope
-from partopt.formulations.cpsat.solving import Effort, solve_fully
+from partopt.formulations.cpsat.solving import solve_fully
 from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms
 from partopt.problem.evaluator import Schedule
 from partopt.relaxation.compiled import Floats
@@ -37,9 +37,13 @@ class Stretches:
         for (first, last), bound_ms in list(self._bounds.items()):
             ending.setdefault(last, []).append((first, bound_ms))
         for last, span_ms in enumerate(spans_ms):
-            best.append(max(best[first] + ms for first, ms in [(last, span_ms), *ending.get(last, [])]))
+            best.append(
+                max(best[first] + ms for first, ms in [(last, span_ms), *ending.get(last, [])])
+            )
         if self._bounds:
-            self._incumbent.prove(float(best[-1]) + overhead_ms(self._incumbent.problem), "stretches")
+            self._incumbent.prove(
+                float(best[-1]) + overhead_ms(self._incumbent.problem), "stretches"
+            )
 
     def jobs(self, spans_ms: Floats, level: int) -> list[Job]:
         """Return jobs for disjoint stretches, which grow with `level`."""
@@ -55,12 +59,19 @@ class Stretches:
         chosen = []
         for first in np.argsort(-gains.round(6), kind="stable").tolist():
             last = int(lasts[first])
-            if gains[first] > slack_ms / 10 and len(chosen) < _MOST_JOBS and not taken[first : last + 1].any():
+            if (
+                gains[first] > slack_ms / 10
+                and len(chosen) < _MOST_JOBS
+                and not taken[first : last + 1].any()
+            ):
                 taken[first : last + 1] = True
                 chosen.append((first, last))
         share_ms = slack_ms / max(len(chosen), 1) / 2
         return [
-            Job(("stretch", a, b), functools.partial(self._solve, a, b, ends_ms[b + 1] - ends_ms[a], share_ms))
+            Job(
+                ("stretch", a, b),
+                functools.partial(self._solve, a, b, ends_ms[b + 1] - ends_ms[a], share_ms),
+            )
             for a, b in chosen
             if self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
         ]

@@ -17,7 +17,7 @@ def bound_loads(placement: Placement) -> None:
         source
         for task in placement.tasks
         if not task.gathers
-        for source, _ in placement.inputs(task.layer)
+        for source in placement.inputs(task.layer)
     )
     for server in range(len(placement.scope.tables.speed)):
         tasks = [task for task in placement.tasks if task.ticks.get(server)]
@@ -27,7 +27,7 @@ def bound_loads(placement: Placement) -> None:
             later = [task for task in tasks if row < 0 or before[task.layer - first, row]]
             if len(later) > 1 and readers[layer] > 1:
                 _after_a_fork(placement, server, layer, output.end, later)
-            if row >= 0 and len(list(placement.inputs(layer))) > 1:
+            if row >= 0 and len(placement.inputs(layer)) > 1:
                 earlier = [task for task in tasks if before[row, task.layer - first]]
                 if len(earlier) > 1:
                     _before_a_join(placement, server, layer, earlier)
@@ -60,7 +60,9 @@ def _between_thresholds(placement: Placement, server: int, tasks: list[Task]) ->
             seen.add(tuple(inside))
             idle = min(t.heads[server] for t in inside) + min(t.tails[server] for t in inside)
             if idle > placement.floor:
-                idle = placement.floor + (idle - placement.floor) * _any_on(placement, server, inside)
+                idle = placement.floor + (idle - placement.floor) * _any_on(
+                    placement, server, inside
+                )
             placement.model.add(placement.span >= idle + _load(server, inside))
 
 
@@ -68,14 +70,14 @@ def _after_a_fork(
     placement: Placement, server: int, layer: int, end: Expression, later: list[Task]
 ) -> None:
     model = placement.model
-    final = placement.of_layer[placement.scope.segment.last]
-    anyway = min(min(task.tails.values()) for task in final if task.part == MAIN)
+    final = placement.of_layer.get(placement.scope.segment.last, [])
+    anyway = min((min(task.tails.values()) for task in final if task.part == MAIN), default=0)
     model.add(placement.span >= end + _load(server, later) + anyway)
     tail = min(task.tails[server] for task in later)
     if tail > anyway:
         used = _any_on(placement, server, later)
         model.add(placement.span >= end + _load(server, later) + anyway + (tail - anyway) * used)
-    sizes = {task: dict(placement.inputs(task.layer)).get(layer) for task in later}
+    sizes = {task: placement.inputs(task.layer).get(layer) for task in later}
     readers = {task: size for task, size in sizes.items() if size is not None}
     if len(readers) > 1:
         arrival = placement.arrival(layer, min(readers.values()), server)

@@ -53,7 +53,9 @@ class Memory:
 
     def _activation(self, task: Task) -> float:
         t = self._t
-        return float(t.output[task.layer] if task.gathers else t.activation[task.layer, task.degree])
+        return float(
+            t.output[task.layer] if task.gathers else t.activation[task.layer, task.degree]
+        )
 
     def _units(self, size_bytes: float) -> int:
         return math.floor(min(size_bytes / self._unit_bytes, 2 * _SCALE))
@@ -62,7 +64,12 @@ class Memory:
         return self._model.new_int_var(0, _SCALE, "")
 
     def _at_least(
-        self, ticks: Expression, base_ms: float, per_byte_ms: float, size: Expression, when: Sequence[Literal]
+        self,
+        ticks: Expression,
+        base_ms: float,
+        per_byte_ms: float,
+        size: Expression,
+        when: Sequence[Literal],
     ) -> None:
         """Require `ticks` to cover `base_ms + per_byte_ms * size`, rounded down."""
         scale = _SCALE / self._placement.tick_ms
@@ -114,7 +121,10 @@ class Memory:
         model.add(busy >= streaming).only_enforce_if(self._partitions.units[task].streamed)
         pages = model.new_bool_var("")
         for server, on in task.on.items():
-            plain_ms, epc_bytes = t.work[task.layer, task.degree] / t.speed[server], t.epc[server] * MB
+            plain_ms, epc_bytes = (
+                t.work[task.layer, task.degree] / t.speed[server],
+                t.epc[server] * MB,
+            )
             model.add(memory <= self._units(epc_bytes)).only_enforce_if(on, ~pages)
             model.add(busy >= ticks(t.rules.jump * plain_ms)).only_enforce_if(on, pages)
             base_ms = plain_ms * (t.rules.jump - t.rules.slope * t.rules.knee)
@@ -149,15 +159,21 @@ class Memory:
         """(C14) Between two partitions of a server, the one is evicted and the other loaded."""
         model, partitions, rules = self._model, self._partitions, self._t.rules
         per_byte_ms = rules.swap_ms_per_mb / MB + rules.swap_ms_per_byte
-        halves = {task: model.new_int_var(0, _STEEPEST * bool(per_byte_ms), "") for task in self._tasks}
+        halves = {
+            task: model.new_int_var(0, _STEEPEST * bool(per_byte_ms), "") for task in self._tasks
+        }
         for task, half in halves.items():
             if rules.swap_ms_per_mb:
                 self._at_least(half, 0.0, per_byte_ms, self._memory[task], [task.present])
             for server, on in task.on.items() if rules.swap_ms_per_byte else ():
-                self._at_least(half, 0.0, per_byte_ms, self._resident[task], [on, overflows[server]])
+                self._at_least(
+                    half, 0.0, per_byte_ms, self._resident[task], [on, overflows[server]]
+                )
         for (a, b), goes in self._placement.precedes.items():
             free = partitions.units[a].end + halves[a] + halves[b]
-            model.add(partitions.units[b].start >= free).only_enforce_if(goes, ~partitions.mates[a][b])
+            model.add(partitions.units[b].start >= free).only_enforce_if(
+                goes, ~partitions.mates[a][b]
+            )
         for server in overflows:
             tasks = [task for task in self._tasks if server in task.on]
             entries = sum(partitions.both(partitions.units[k].leads, k.on[server]) for k in tasks)
@@ -166,7 +182,11 @@ class Memory:
 
     def _load_first(self, server: int, overflows: Literal, resident: Expression) -> None:
         """(C15) A cold server first loads its resident weights, or those of its first partition."""
-        model, partitions, per_byte_ms = self._model, self._partitions, self._t.rules.cold_ms_per_byte
+        model, partitions, per_byte_ms = (
+            self._model,
+            self._partitions,
+            self._t.rules.cold_ms_per_byte,
+        )
         begins = model.new_int_var(0, self._placement.horizon + partitions.entry, "")
         total = self._size()
         model.add(total == resident)

@@ -130,7 +130,9 @@ class Partitions:
     def _send_messages(self) -> None:
         """(C10) A partition starts after each one that it needs has ended and sent it one message."""
         model, placement = self.model, self.placement
-        for sender, receiver in dict.fromkeys((f.producer, c) for f in self.flows for c in f.consumers):
+        for sender, receiver in dict.fromkeys(
+            (f.producer, c) for f in self.flows for c in f.consumers
+        ):
             source, target = self.units[sender], self.units[receiver]
             same = self.together(sender, receiver)
             apart = [sender.present, receiver.present, *([] if same is None else [~same])]
@@ -140,7 +142,7 @@ class Partitions:
             self._cross_a_link(sender, receiver)
         entry = placement.scope.segment.first - 1
         for task in (task for task in placement.tasks if not task.gathers):
-            if (size_bytes := dict(placement.inputs(task.layer)).get(entry)) is not None:
+            if (size_bytes := placement.inputs(task.layer).get(entry)) is not None:
                 for server, on in task.on.items():
                     arrival = placement.arrival(entry, size_bytes, server)
                     model.add(self.units[task].start + self.entry >= arrival).only_enforce_if(on)

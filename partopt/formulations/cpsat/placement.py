@@ -4,35 +4,21 @@ Times are whole ticks, each rounded down, so that a bound on the model is a boun
 """
 
 import itertools
-import math, os
-from collections.abc import Iterator
+import math
+from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from ortools.sat.python import cp_model
 
 from partopt.formulations.cpsat_run import Values
+from partopt.formulations.scope import Scope
 from partopt.heuristics.search.rows import MAIN
-from partopt.relaxation.compiled import Floats
 from partopt.relaxation.load import Narrowed, ancestry
-from partopt.relaxation.segments import Segment
-from partopt.relaxation.tables import Tables
 
 Literal = Any
 Expression = Any
-
-
-class Scope(NamedTuple):
-    """A segment, what surrounds it, and the time to beat."""
-
-    tables: Tables
-    classes: list[list[int]]
-    segment: Segment
-    entry_ms: Floats
-    """When the entry ends, by its server; infinity bars one."""
-    exit_ms: Floats
-    cutoff_ms: float
 
 
 @dataclass(eq=False)
@@ -58,7 +44,9 @@ class Task:
     def by_server(self, values: dict[int, int]) -> Expression:
         """Return the value for the server that the task is on; anything if it is absent."""
         least = min(values[server] for server in self.on)
-        return least + sum((values[s] - least) * on for s, on in self.on.items() if values[s] > least)
+        return least + sum(
+            (values[s] - least) * on for s, on in self.on.items() if values[s] > least
+        )
 
 
 @dataclass(eq=False)
@@ -78,8 +66,15 @@ def count_tasks(narrowed: Narrowed) -> int:
 class Placement:
     """Minimises the segment's span, among spans below the cutoff."""
 
-    def __init__(self, scope: Scope, narrowed: Narrowed, tick_ms: float, elastic: bool) -> None:
-        """If `elastic`, a task may take longer than it does alone."""
+    def __init__(
+        self,
+        scope: Scope,
+        narrowed: Narrowed,
+        tick_ms: float,
+        elastic: bool,
+        omitted: Container[int] = (),
+    ) -> None:
+        """If `elastic`, a task may take longer than it does alone. `omitted` layers get no tasks."""
         self.scope, self.narrowed, self.tick_ms = scope, narrowed, tick_ms
         self.model = model = cp_model.CpModel()
         self.horizon = math.ceil(scope.cutoff_ms / tick_ms - 1e-6) - 1
@@ -99,12 +94,13 @@ class Placement:
             on = self._choice(servers, self.true)
             end = sum(self.ticks(scope.entry_ms[server]) * on[server] for server in servers)
             self.outputs[scope.segment.first - 1] = Output(on, end)
-        for layer in scope.segment.layers:
+        for layer in (layer for layer in scope.segment.layers if layer not in omitted):
             self._choose_degree_and_servers(layer)
             self._gather_beside_a_shard(layer)
             self._wait_for_inputs(layer)
         self._run_one_at_a_time()
-        if elastic or os.environ.get('SEQ'): self.sequence()
+        if elastic:
+            self._sequence()
         self._break_symmetry()
         self.objective: Expression = self.span
         model.add_decision_strategy([self.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE)
@@ -118,12 +114,10 @@ class Placement:
         t = self.scope.tables
         return self.ticks(t.hop_ms[sender, receiver] + size_bytes * t.byte_ms[sender, receiver])
 
-    def inputs(self, layer: int) -> Iterator[tuple[int, float]]:
-        """Yield each layer of the segment, or its entry, that feeds a layer, with the bytes."""
-        before = self.scope.tables.before
-        for edge in range(before.start[layer], before.start[layer + 1]):
-            if before.other[edge] in self.outputs:
-                yield int(before.other[edge]), float(before.size[edge])
+    def inputs(self, layer: int) -> dict[int, float]:
+        """Return the bytes that a layer takes from each layer of the model, or from its entry."""
+        edges = self.scope.tables.before.of(layer)
+        return {source: size for source, size in edges.items() if source in self.outputs}
 
     def arrival(self, source: int, size_bytes: float, server: int) -> Expression:
         """Return the earliest that a task on `server` can start, given this input."""
@@ -220,7 +214,7 @@ class Placement:
     def _wait_for_inputs(self, layer: int) -> None:
         """(C4) A layer or shard starts once each input has reached its server."""
         for task in (task for task in self.of_layer[layer] if not task.gathers):
-            for source, size_bytes in self.inputs(layer):
+            for source, size_bytes in self.inputs(layer).items():
                 self.model.add(task.start >= self.outputs[source].end).only_enforce_if(task.present)
                 for server, on in task.on.items():
                     arrival = self.arrival(source, size_bytes, server)
@@ -237,14 +231,16 @@ class Placement:
                 model.add(task.end == task.start + size)
             for server, on in task.on.items():
                 intervals.setdefault(server, []).append(
-                    model.new_optional_fixed_size_interval_var(task.start, task.ticks[server], on, "")
+                    model.new_optional_fixed_size_interval_var(
+                        task.start, task.ticks[server], on, ""
+                    )
                     if size is None
                     else model.new_optional_interval_var(task.start, size, task.end, on, "")
                 )
         for group in intervals.values():
             model.add_no_overlap(group)
 
-    def sequence(self) -> None:
+    def _sequence(self) -> None:
         """(C5) Of two tasks on one server, one goes first.
 
         With this, the Booleans alone fix every time, and the solver need not try ticks one by one.
@@ -256,8 +252,6 @@ class Placement:
                 continue
             # Equal shards on one server may as well run in order.
             fixed = a.layer == b.layer or self.ancestry[b.layer - first, a.layer - first]
-            if fixed and not self._elastic and (a.layer != b.layer or b.gathers):
-                continue
             orders = [(a, b)] if fixed else [(a, b), (b, a)]
             for earlier, later in orders:
                 goes = self.precedes[earlier, later] = self.model.new_bool_var("")
@@ -268,7 +262,9 @@ class Placement:
                 if server in servers:
                     self.model.add_bool_or(~a.on[server], ~b.on[server], *chosen)
                 for goes in chosen:
-                    self.model.add_bool_or(~goes, ~a.on[server], *([b.on[server]] if server in servers else []))
+                    self.model.add_bool_or(
+                        ~goes, ~a.on[server], *([b.on[server]] if server in servers else [])
+                    )
             for goes in chosen:
                 self.model.add_implication(goes, a.present)
 

@@ -1,64 +1,77 @@
 """Building and running the CP-SAT models of one scope."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
+from partopt.formulations.cpsat.crowds import Crowds, leave_home
 from partopt.formulations.cpsat.energy import bound_loads
 from partopt.formulations.cpsat.memory import Memory
 from partopt.formulations.cpsat.partitions import Partitions
-from partopt.formulations.cpsat.placement import Placement, Scope, count_tasks
+from partopt.formulations.cpsat.placement import Placement, count_tasks
+from partopt.formulations.cpsat.spreading import Debt, Eviction
 from partopt.formulations.cpsat_run import Values, run_cpsat
 from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.scope import Effort, Found, Scope
 from partopt.heuristics.search.rows import as_rows
 from partopt.relaxation.compiled import Ints
-from partopt.relaxation.load import Narrowed, narrow
+from partopt.relaxation.families import find_crowds
+from partopt.relaxation.load import narrow
 
 MAX_RELAXED_TASKS = 260
 MAX_FULL_TASKS = 100
 _MOST_TICKS = 2**27
+_COARSE = 0.01
 
-PARAMETERS: dict[str, object] = {}
-import os, json
+PARAMETERS: dict[str, object] = {"linearization_level": 0}
+_BRIEF_PRESOLVE = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
+import json
+import os
+
 PARAMETERS.update(json.loads(os.environ.get("PP", "{}")))
 
 
-class Effort(NamedTuple):
-    """What one run may spend, and how close it must get."""
-
-    seconds: float
-    threads: int
-    slack_ms: float
-    """A bound this far below the time to beat is good enough."""
-
-
-class Found(NamedTuple):
-    """A run's bound, and the rows of its best solution if that beats the cutoff."""
-
-    bound_ms: float
-    rows: Ints | None = None
-    finished: bool = True
-    """More time would not help."""
-
-
-def solve_relaxed(
-    incumbent: Incumbent,
-    scope: Scope,
-    effort: Effort,
-    restrict: Callable[[Placement], None] | None = None,
-) -> Found:
+def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
     """Bound a segment of the relaxation, and look for a schedule that beats the cutoff."""
-    placement = _placement(scope, effort, MAX_RELAXED_TASKS, elastic=False, exact=restrict is None)
+    placement = _placement(scope, effort, MAX_RELAXED_TASKS, may_be_whole=True)
     if isinstance(placement, Found):
         return placement
-    if restrict is not None:
-        restrict(placement)
 
     def rows(values: Values) -> Ints:
         return as_rows([(t.layer, t.part, t.degree, s, 0, 0) for t, s in placement.placed(values)])
 
     return _run(incumbent, placement, effort, rows)
+
+
+def bound_coarsely(
+    incumbent: Incumbent, scope: Scope, effort: Effort, known_ms: float, debt: Debt | None = None
+) -> Found:
+    """Raise a known bound on a segment of the relaxation, with its crowds only counted.
+
+    With a debt, the bound is on the schedules that use a server besides the entry's. Low cutoffs
+    are refuted much sooner than high ones, so they go first.
+    """
+    deadline = time.monotonic() + effort.seconds
+    crowds = find_crowds(scope.tables, scope.segment)
+    omitted = {layer for crowd in crowds for layer in crowd}
+    slack_ms = _COARSE * scope.cutoff_ms
+    while known_ms < scope.cutoff_ms - slack_ms:
+        step_ms = max((scope.cutoff_ms - known_ms) / 2, 0.08 * scope.cutoff_ms)
+        trial = scope._replace(cutoff_ms=min(known_ms + step_ms + slack_ms, scope.cutoff_ms))
+        effort = Effort(max(deadline - time.monotonic(), 0.0), effort.threads, slack_ms)
+        found = placement = _placement(trial, effort, MAX_RELAXED_TASKS, omitted=omitted)
+        if isinstance(placement, Placement):
+            eviction = Eviction(placement, debt) if debt and debt.eviction_ms else None
+            squads = Crowds(placement, crowds, eviction).squads
+            if debt is not None:
+                leave_home(placement, debt, squads)
+            found = _run(incumbent, placement, effort, lambda _: as_rows([]), tuning=_BRIEF_PRESOLVE)
+        assert isinstance(found, Found)
+        known_ms = max(known_ms, found.bound_ms)
+        if found.bound_ms < trial.cutoff_ms - slack_ms:
+            return Found(known_ms, finished=found.finished)
+    return Found(known_ms)
 
 
 def solve_fully(
@@ -70,7 +83,7 @@ def solve_fully(
     on_bound: Callable[[float], object] | None = None,
 ) -> Found:
     """Bound a segment under every rule, less one entry and, if cold, one enclave's creation."""
-    placement = _placement(scope, effort, MAX_FULL_TASKS, elastic=True, exact=False)
+    placement = _placement(scope, effort, MAX_FULL_TASKS, elastic=True)
     if isinstance(placement, Found):
         return placement
     partitions = Partitions(placement)
@@ -82,7 +95,9 @@ def solve_fully(
         placed = dict(placement.placed(values))
         units = {task: partitions.units[task] for task in placement.tasks if task in placed}
         leaders = [task for task, unit in units.items() if values(unit.leads)]
-        leaders.sort(key=lambda k: [values(x) for x in (units[k].start, units[k].end, units[k].rank)])
+        leaders.sort(
+            key=lambda k: [values(x) for x in (units[k].start, units[k].end, units[k].rank)]
+        )
         return as_rows(
             [
                 (k.layer, k.part, k.degree, placed[k], k is not leader, values(units[k].streamed))
@@ -96,21 +111,31 @@ def solve_fully(
 
 
 def _placement(
-    scope: Scope, effort: Effort, most_tasks: int, elastic: bool, exact: bool
+    scope: Scope,
+    effort: Effort,
+    most_tasks: int,
+    elastic: bool = False,
+    may_be_whole: bool = False,
+    omitted: Collection[int] = (),
 ) -> Placement | Found:
     """Return the model, or the answer if that needs none or the model would be too large."""
-    whole = exact and scope.cutoff_ms < _MOST_TICKS and effort.slack_ms < 1 and _in_whole_ms(scope)
+    whole = (
+        may_be_whole
+        and scope.cutoff_ms < _MOST_TICKS
+        and effort.slack_ms < 1
+        and _in_whole_ms(scope)
+    )
     # With whole numbers, a better schedule is better by 1.
     cutoff_ms = scope.cutoff_ms - (0.5 if whole else effort.slack_ms / 2)
     narrowed = narrow(scope.tables, scope.segment, scope.entry_ms, scope.exit_ms, cutoff_ms)
     if narrowed.bound_ms >= cutoff_ms or (whole and narrowed.bound_ms > scope.cutoff_ms - 0.999):
         return Found(scope.cutoff_ms if whole else max(cutoff_ms, 0.0))
-    tasks = count_tasks(narrowed)
+    tasks = max(1, count_tasks(narrowed) - len(omitted))
     if tasks > most_tasks or not effort.seconds:
         return Found(narrowed.bound_ms, finished=tasks > most_tasks)
     # Rounding loses under a tick for each task and message on a path.
     tick_ms = 1.0 if whole else max(effort.slack_ms / (8 * tasks), cutoff_ms / _MOST_TICKS)
-    placement = Placement(scope._replace(cutoff_ms=cutoff_ms), narrowed, tick_ms, elastic)
+    placement = Placement(scope._replace(cutoff_ms=cutoff_ms), narrowed, tick_ms, elastic, omitted)
     bound_loads(placement)
     return placement
 
@@ -133,10 +158,13 @@ def _run(
     rows: Callable[[Values], Ints],
     on_rows: Callable[[Ints], object] | None = None,
     on_bound: Callable[[float], object] | None = None,
+    tuning: Mapping[str, object] | None = None,
 ) -> Found:
     def in_ms(ticks: float) -> float:
         """The model holds only the plans below the cutoff, so it says nothing above that."""
-        return max(placement.narrowed.bound_ms, min(ticks, placement.horizon + 1) * placement.tick_ms)
+        return max(
+            placement.narrowed.bound_ms, min(ticks, placement.horizon + 1) * placement.tick_ms
+        )
 
     if incumbent.done:
         return Found(in_ms(0), finished=False)
@@ -147,7 +175,7 @@ def _run(
         min(effort.seconds, incumbent.remaining_s),
         threads=effort.threads,
         seed=incumbent.seed,
-        parameters={"absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms, **PARAMETERS},
+        parameters={"absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms, **PARAMETERS, **(tuning or {})},
         on_solution=on_rows and (lambda values: on_rows(rows(values))),
         on_bound=on_bound and (lambda ticks: on_bound(in_ms(ticks))),
         braking=incumbent.braking,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from partopt.formulations.cpsat.placement import Scope
-from partopt.formulations.cpsat.solving import Effort, solve_fully
+from partopt.formulations.cpsat.solving import solve_fully
 from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms
 from partopt.heuristics.search.rows import to_plan
 from partopt.relaxation.segments import Segment

@@ -60,7 +60,9 @@ def _within_epc(
     return modes
 
 
-def _joined(relaxation: Relaxation, rows: Ints, modes: Ints, weights: Floats, sizes: Floats) -> Ints:
+def _joined(
+    relaxation: Relaxation, rows: Ints, modes: Ints, weights: Floats, sizes: Floats
+) -> Ints:
     """Join each task to the one before it on its server, where that can delay no message."""
     graph, costs = relaxation.problem.graph, relaxation.problem.costs
     tasks = rows[:, :JOIN].tolist()
@@ -70,7 +72,9 @@ def _joined(relaxation: Relaxation, rows: Ints, modes: Ints, weights: Floats, si
     last_use = list(range(len(tasks)))
     for row, (layer, part, degree, server) in enumerate(tasks):
         gathers = part == MAIN and degree > 1
-        for source in shards[layer] if gathers else map(main.__getitem__, graph.predecessors[layer]):
+        for source in (
+            shards[layer] if gathers else map(main.__getitem__, graph.predecessors[layer])
+        ):
             if tasks[source][SERVER] != server:
                 receives[row] = sends[source] = True
             else:

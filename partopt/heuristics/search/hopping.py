@@ -27,10 +27,14 @@ def _extend(t: Tables, hosts: Ints, kinds: Ints, beam: int, steps: Floats, label
                 here, there = hosts[int(old[_HOST])], hosts[host]
                 arrival_ms = old[_TIME]
                 if low:
-                    arrival_ms += t.hop_ms[here, there] + steps[low, _INPUT] * t.byte_ms[here, there]
+                    arrival_ms += (
+                        t.hop_ms[here, there] + steps[low, _INPUT] * t.byte_ms[here, there]
+                    )
                 continues = low > 0 and here == there and mode == 1 and old[_MODE] == 1
                 work = resident = peak = 0.0
-                for high in range(low + 1, min(len(steps), low + (1 if mode else _LONGEST_STEP)) + 1):
+                for high in range(
+                    low + 1, min(len(steps), low + (1 if mode else _LONGEST_STEP)) + 1
+                ):
                     work += steps[high - 1, _WORK]
                     resident += steps[high - 1, _WEIGHT] * (1 - mode)
                     peak = max(peak, steps[high - 1, _PEAK])
@@ -52,7 +56,10 @@ def _extend(t: Tables, hosts: Ints, kinds: Ints, beam: int, steps: Floats, label
                             score += 0.02 * max(0.0, old[_IDLE + other] - end_ms) + 1e-4
                     worst, twin = kinds[host] * beam, False
                     for slot in range(kinds[host] * beam, (kinds[host] + 1) * beam):
-                        twin |= abs(labels[high, slot, _SCORE] - score) < 0.004 * busy_ms + 1e-9 and labels[high, slot, _SCORE] <= score
+                        twin |= (
+                            abs(labels[high, slot, _SCORE] - score) < 0.004 * busy_ms + 1e-9
+                            and labels[high, slot, _SCORE] <= score
+                        )
                         if labels[high, slot, _SCORE] > labels[high, worst, _SCORE]:
                             worst = slot
                     new = labels[high, worst]
@@ -75,7 +82,9 @@ def hopping_rows(relaxation: Relaxation) -> Ints:
     for segment in segments(graph):
         weight_bytes = t.weight[segment.first : segment.last + 1, 1].sum()
         heavy = costs.memory_mb(0.0, 2 * weight_bytes, False) > t.epc.max()
-        firsts += [v for v in segment.layers if v == segment.first or (heavy and t.weight[v, 1] > 0)]
+        firsts += [
+            v for v in segment.layers if v == segment.first or (heavy and t.weight[v, 1] > 0)
+        ]
     crossing = np.zeros(len(graph) + 1)
     for tensor in graph.tensors:
         crossing[tensor.producer + 1] += tensor.size_bytes

@@ -11,6 +11,7 @@ from partopt.heuristics.search.annealing import Course, anneal
 from partopt.heuristics.search.rows import COLUMNS, DEGREE, LAYER, MAIN, PART, SERVER
 from partopt.heuristics.search.timing import FREE, Workspace, time_layerwise, workspace
 from partopt.relaxation.compiled import Floats, Ints, compiled
+from partopt.relaxation.families import shape
 from partopt.relaxation.load import narrow
 from partopt.relaxation.paths import entered_on, gathered, tails
 from partopt.relaxation.segments import Segment
@@ -98,15 +99,7 @@ class LayerwisePlanner:
         whole = Segment(0, len(tables.most) - 1)
         self._w.tail[:] = tails(tables, whole, np.zeros(len(tables.speed)))
         self._rank = self._w.tail.min(axis=1) + tables.task_ms.min(axis=(1, 2))
-        graph = relaxation.problem.graph
-        self._shapes = {
-            block: tuple(
-                (tables.most[v], *(v - u for u in graph.predecessors[v] if u >= block.first - 1))
-                for v in block.layers
-            )
-            for block in blocks
-            if not block.chain
-        }
+        self._shapes = {block: shape(tables, block) for block in blocks if not block.chain}
 
     def tail_ms(self, layer: int) -> Floats:
         """Return a bound on the time that follows a layer, by its server."""
@@ -139,10 +132,14 @@ class LayerwisePlanner:
                 self._w.tail[block.last] = exits_ms[block]
             entry = int(self._w.place[block.first - 1, MAIN]) if block.first else 0
             start_ms = float(self._w.end[block.first - 1, MAIN]) if block.first else 0.0
-            order = block.first + np.argsort(-self._rank[block.first : block.last + 1], kind="stable")
+            order = block.first + np.argsort(
+                -self._rank[block.first : block.last + 1], kind="stable"
+            )
             small = len(order) <= _WINDOW_LAYERS
             parts = []
-            for layers in np.array_split(order, 1 if block.chain else -(-len(order) // _WINDOW_LAYERS)):
+            for layers in np.array_split(
+                order, 1 if block.chain else -(-len(order) // _WINDOW_LAYERS)
+            ):
                 rows = self._construct(layers)
                 if not block.chain:
                     steps = 0 if stopped() else min(share, depth * 80 * self._tasks(layers) ** 2)
@@ -209,7 +206,9 @@ class LayerwisePlanner:
         rows[:, SERVER] = names[rows[:, SERVER]]
         return rows
 
-    def _anneal(self, rows: Ints, steps: float, heat: float, enough_ms: float) -> tuple[Ints, float]:
+    def _anneal(
+        self, rows: Ints, steps: float, heat: float, enough_ms: float
+    ) -> tuple[Ints, float]:
         layers = rows[rows[:, PART] == MAIN, LAYER]
         typical_ms = float(self._t.task_ms[layers, 1].min(axis=1).mean())
         hot_ms = 0.4 * heat * typical_ms * self._rng.uniform(0.6, 1.6) + 1e-300

@@ -4,7 +4,7 @@ import numpy as np
 
 from partopt.heuristics.search.rows import COLUMNS, DEGREE, JOIN, LAYER, MAIN, PART, SERVER, STREAM
 from partopt.heuristics.search.timing import Workspace, stamp
-from partopt.relaxation.compiled import Ints, compiled, inlined
+from partopt.relaxation.compiled import Ints, inlined
 from partopt.relaxation.tables import Tables
 
 
@@ -117,7 +117,9 @@ def _regroup(rows: Ints, free: int, row: int, server: int) -> None:
     length = free if whole or np.random.random() < 0.4 else 1 + _pick(4)
     for member in range(row, free):
         if rows[member, SERVER] == home:
-            if not length or (member > row and (not rows[member, JOIN] or rows[member, STREAM] != mode)):
+            if not length or (
+                member > row and (not rows[member, JOIN] or rows[member, STREAM] != mode)
+            ):
                 rows[member, JOIN] |= draw < 0.45
                 break
             length -= 1

@@ -91,7 +91,10 @@ class Planner:
         if relaxed_ms < self.relaxed_ms * (1 - 1e-12):
             self.relaxed_ms = relaxed_ms
             # A start that is worse for now may polish into a better plan than its forerunner.
-            self._pool = {k.replace("relaxed", "earlier"): v for k, v in sorted(self._pool.items(), key=lambda item: -item[1].latency_ms)}
+            self._pool = {
+                k.replace("relaxed", "earlier"): v
+                for k, v in sorted(self._pool.items(), key=lambda item: -item[1].latency_ms)
+            }
             for name, grouped in enumerate(groupings(self.relaxation, rows)):
                 self._keep(f"relaxed {name % 2}", grouped)
 
@@ -110,7 +113,9 @@ class Planner:
 
     def settle(self, effort: float) -> None:
         """Descend from the best plan made of the relaxation's, mostly to save entries."""
-        self._anneal(next(name for name in self._ranked() if name.startswith("relaxed")), effort, 0.0)
+        self._anneal(
+            next(name for name in self._ranked() if name.startswith("relaxed")), effort, 0.0
+        )
 
     def _ranked(self) -> list[str]:
         return sorted(self._pool, key=lambda name: self._pool[name].latency_ms)
@@ -118,7 +123,9 @@ class Planner:
     def _anneal(self, name: str, effort: float, heat: float) -> None:
         if self.best.latency_ms > self.relaxed_ms * (1 + TOLERANCE / 4):
             budget = effort * POLISH_BUDGET
-            self._pool[name] = self._polisher.polish(self._pool[name], budget, heat, effort, self._stopped)
+            self._pool[name] = self._polisher.polish(
+                self._pool[name], budget, heat, effort, self._stopped
+            )
 
     def _keep(self, name: str, rows: Ints) -> None:
         timed = self._polisher.timed(rows)
@@ -137,7 +144,9 @@ def _tour(planner: LayerwisePlanner, relaxation: Relaxation) -> dict[Segment, Fl
     stops = min(len(hosts), int(weights[-1] / MB / t.epc.max()) + 1)
     stretches: dict[int, list[Segment]] = {}
     for block in planner.blocks[:-1]:
-        stretches.setdefault(round(stops * weights[block.last] / (weights[-1] or 1)), []).append(block)
+        stretches.setdefault(round(stops * weights[block.last] / (weights[-1] or 1)), []).append(
+            block
+        )
     moves = [
         min(stretches[stop], key=lambda b: max(graph.predecessors[b.last].values(), default=0))
         for stop in range(1, stops)

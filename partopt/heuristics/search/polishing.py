@@ -47,7 +47,9 @@ class Polisher:
     ) -> Timed:
         """Return a plan no worse than `best`, after timing about `budget` rows at most."""
         total = len(best.rows)
-        whole = total <= 2 * _WINDOW_ROWS or self._t.rules.enclave_ms + self._t.rules.handshake_ms > 0
+        whole = (
+            total <= 2 * _WINDOW_ROWS or self._t.rules.enclave_ms + self._t.rules.handshake_ms > 0
+        )
         # Each window costs two timings of the whole plan, so a huge plan gets few, wide windows.
         width = total if whole else max(_WINDOW_ROWS, int(8 * total * total / budget))
         low = 0
@@ -67,10 +69,14 @@ class Polisher:
             if middle == len(rows):
                 break
             edges = _boundaries(best.rows)
-            low = int(edges[np.searchsorted(edges, max(low + 1, middle + len(best.rows) - len(rows)))])
+            low = int(
+                edges[np.searchsorted(edges, max(low + 1, middle + len(best.rows) - len(rows)))]
+            )
         return best
 
-    def _anneal(self, rows: Ints, low: int, middle: int, high: int, steps: int, heat: float) -> Ints:
+    def _anneal(
+        self, rows: Ints, low: int, middle: int, high: int, steps: int, heat: float
+    ) -> Ints:
         t, w = self._t, self._w
         w.outside[:] = 0.0
         count = int(timing.time_fully(t, w, rows, len(rows), 0)[1])

@@ -87,7 +87,9 @@ def time_layerwise(t: Tables, w: Workspace, rows: Ints, count: int) -> tuple[flo
             for shard in range(1, degree + 1):
                 host = w.place[layer, shard]
                 beside |= host == server
-                delay_ms = t.hop_ms[host, server] + t.gather[layer, degree] * t.byte_ms[host, server]
+                delay_ms = (
+                    t.hop_ms[host, server] + t.gather[layer, degree] * t.byte_ms[host, server]
+                )
                 time_ms = max(time_ms, w.end[layer, shard] + delay_ms)
             if not beside:
                 return np.inf, 0.0

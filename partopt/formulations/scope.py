@@ -1,0 +1,37 @@
+"""What a model of one segment is asked, and what it answers."""
+
+from typing import NamedTuple
+
+from partopt.relaxation.compiled import Floats, Ints
+from partopt.relaxation.segments import Segment
+from partopt.relaxation.tables import Tables
+
+
+class Scope(NamedTuple):
+    """A segment, what surrounds it, and the time to beat."""
+
+    tables: Tables
+    classes: list[list[int]]
+    segment: Segment
+    entry_ms: Floats
+    """When the entry ends, by its server; infinity bars one."""
+    exit_ms: Floats
+    cutoff_ms: float
+
+
+class Effort(NamedTuple):
+    """What one run may spend, and how close it must get."""
+
+    seconds: float
+    threads: int
+    slack_ms: float
+    """A bound this far below the time to beat is good enough."""
+
+
+class Found(NamedTuple):
+    """A run's bound, and the rows of its best solution if that beats the cutoff."""
+
+    bound_ms: float
+    rows: Ints | None = None
+    finished: bool = True
+    """More time would not help."""

@@ -1,0 +1,56 @@
+"""Repetition in a network: segments of one shape (D2), and crowds of like layers in a segment."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from partopt.relaxation.compiled import Floats
+from partopt.relaxation.segments import Segment
+from partopt.relaxation.tables import Tables
+
+_SMALLEST_CROWD = 6
+
+
+def shape(t: Tables, segment: Segment) -> Hashable:
+    """Return a key that is equal for segments that differ only in their tasks' times."""
+    edges = slice(t.before.start[segment.first], t.before.start[segment.last + 1])
+    sources = t.before.other[edges] - segment.first
+    layers = slice(segment.first, segment.last + 1)
+    degrees = np.diff(t.before.start[segment.first : segment.last + 2])
+    columns = (
+        np.maximum(sources, -2),
+        t.before.size[edges],
+        degrees,
+        t.most[layers],
+        t.gather[layers],
+    )
+    return segment.first > 0, *(column.tobytes() for column in columns)
+
+
+def families(t: Tables, segments: Iterable[Segment]) -> dict[Segment, tuple[Segment, ...]]:
+    """Return, for each segment, all those of its shape."""
+    alike: dict[Hashable, list[Segment]] = {}
+    for segment in segments:
+        alike.setdefault(shape(t, segment), []).append(segment)
+    return {segment: family for family in map(tuple, alike.values()) for segment in family}
+
+
+def envelope(task_ms: Floats, family: tuple[Segment, ...]) -> Floats:
+    """Return task times in which the family's first segment has the least times of any of them."""
+    least = task_ms.copy()
+    members = [task_ms[segment.first : segment.last + 1] for segment in family]
+    least[family[0].first : family[0].last + 1] = np.min(members, axis=0)
+    return least
+
+
+def find_crowds(t: Tables, segment: Segment) -> list[list[int]]:
+    """Return the large sets of unsplittable layers with one depth and like edges, by depth."""
+    depth: dict[int, int] = {}
+    alike: dict[tuple[int, int, int], list[int]] = {}
+    for layer in segment.layers:
+        sources = t.before.of(layer)
+        depth[layer] = 1 + max((depth.get(source, 0) for source in sources), default=0)
+        if t.most[layer] == 1:
+            key = depth[layer], len(sources), len(t.after.of(layer))
+            alike.setdefault(key, []).append(layer)
+    return [alike[key] for key in sorted(alike) if len(alike[key]) >= _SMALLEST_CROWD]
