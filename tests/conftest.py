@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -5,6 +7,10 @@ import pytest
 from partopt.cli.main import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

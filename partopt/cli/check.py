@@ -8,7 +8,7 @@ import sys
 from partopt.cli import options
 from partopt.cli.output import print_table, printable
 from partopt.cli.summary import print_problem, print_servers
-from partopt.datasets.loading import load, load_graph
+from partopt.datasets.loading import load
 from partopt.datasets.results import FORMAT, StoredPlan, read_plans, result_data, to_json
 from partopt.problem.errors import InvalidPlanError, unknown_name
 from partopt.problem.evaluator import evaluate
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Price every plan in the file, or say why one cannot run."""
-    graph = load_graph(args.model, shape=args.shape, slowdown=args.slowdown)
+    (graph,) = options.load_graphs(args, [args.model])
     entries = [(_method(entry), entry) for entry in read_plans(args.plan)]
     if args.method is not None:
         methods = [method for method, _ in entries]

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Write the file, and say what is in it."""
     check_output(args.output, options.input_files(args, args.model))
-    columns, rows = export_milp(options.load_problem(args, args.model), args.output)
+    columns, rows = export_milp(options.load_problem(args), args.output)
     print(
         f"Wrote {printable(args.output)}: {columns:,} variables and {rows:,} constraints."
         " Its minimum is the optimal latency in ms."

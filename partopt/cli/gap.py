@@ -8,6 +8,7 @@ from partopt.cli import options
 from partopt.cli.methods import add_heuristic_option, chosen_heuristics, run_methods
 from partopt.cli.output import note_interruption, print_table, printable
 from partopt.datasets.files import check_output
+from partopt.datasets.loading import load
 from partopt.methods import available_threads
 from partopt.reporting.comparison import Comparison
 from partopt.reporting.entrants import check_plan_files
@@ -37,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
         check_output(args.output, inputs)
         for path in report_files(args.output, len(args.models))[1:]:
             check_output(path, inputs)
-    problems = [options.load_problem(args, model) for model in args.models]
+    settings = options.problem_settings(args)
+    problems = [load(graph, **settings) for graph in options.load_graphs(args, args.models)]
     check_plan_files(chosen, problems)
     comparisons: list[Comparison] = []
     try:

@@ -1,10 +1,13 @@
 """The options that several commands share."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
-from partopt.datasets.loading import load
+from partopt.datasets.files import PathLike
+from partopt.datasets.loading import is_onnx, load, load_graph, model_files
 from partopt.methods import DEFAULT_TIME_LIMIT_S, SOLVERS
+from partopt.problem.graph import Graph
 from partopt.problem.problem import Problem
 
 MODEL_HELP = "a bundled model's name, or a .csv, .dot or .onnx file"
@@ -19,8 +22,6 @@ _PROBLEM_OPTIONS = [
     "cold_start",
     "max_split",
     "layers",
-    "shape",
-    "slowdown",
 ]
 
 
@@ -87,13 +88,20 @@ def add_solve_options(parser: argparse.ArgumentParser) -> None:
 
 
 def problem_settings(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the options that were given, as keyword arguments of `load`."""
+    """Return the settings that were given, as keyword arguments of `load`."""
     return {name: vars(args)[name] for name in _PROBLEM_OPTIONS if vars(args)[name] is not None}
 
 
-def load_problem(args: argparse.Namespace, model: str) -> Problem:
-    """Return the problem that the options describe."""
-    return load(model, **problem_settings(args))
+def load_graphs(args: argparse.Namespace, models: Sequence[PathLike]) -> list[Graph]:
+    """Return the models. `--shape` and `--slowdown` apply to the ONNX files, and need one."""
+    measuring = {"shape": args.shape, "slowdown": args.slowdown}
+    others = {} if any(map(is_onnx, models)) else measuring
+    return [load_graph(model, **(measuring if is_onnx(model) else others)) for model in models]
+
+
+def load_problem(args: argparse.Namespace) -> Problem:
+    """Return the problem of a command that takes one model."""
+    return load(args.model, shape=args.shape, slowdown=args.slowdown, **problem_settings(args))
 
 
 def solve_settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -101,6 +109,6 @@ def solve_settings(args: argparse.Namespace) -> dict[str, Any]:
     return {"time_limit_s": args.time_limit_s, "seed": args.seed, "threads": args.threads}
 
 
-def input_files(args: argparse.Namespace, *models: str) -> list[str | None]:
+def input_files(args: argparse.Namespace, *models: str) -> list[PathLike | None]:
     """Return every file that a command with the problem options reads."""
-    return [*models, args.cluster, args.costs]
+    return [*(file for model in models for file in model_files(model)), args.cluster, args.costs]

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         check_output(args.output, options.input_files(args, args.model))
     if args.resource == "servers" and args.servers is args.speeds is args.cluster is None:
         args.servers = DEFAULT_MOST_SERVERS
-    problem = options.load_problem(args, args.model)
+    problem = options.load_problem(args)
     with live_progress(problem.graph.name) as progress:
         answer = size(
             problem,

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output is not None:
         inputs = options.input_files(args, args.model)
         check_output(args.output, [*inputs, *(entrant.file for entrant in chosen)])
-    problem = options.load_problem(args, args.model)
+    problem = options.load_problem(args)
     comparison = run_methods(args, problem, chosen, exact=args.exact or not chosen)
     store_and_print(args, comparison.records(), lambda: _print(comparison))
     if comparison.interrupted:

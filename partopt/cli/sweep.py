@@ -11,7 +11,9 @@ from pathlib import Path
 
 from partopt.cli import options
 from partopt.cli.output import printable
+from partopt.datasets.loading import is_onnx
 from partopt.problem.errors import InputError
+from partopt.problem.graph import Graph
 from partopt.reporting.sweep.grid import Grid
 from partopt.reporting.sweep.run import sweep
 from partopt.reporting.sweep.runner import Status, Watcher
@@ -84,6 +86,13 @@ def _overridden(study: Study, args: argparse.Namespace) -> Study:
     if args.models and not generated:
         lists = ([model] if Path(model).is_file() else model.split(",") for model in args.models)
         study = replace(study, models=[model for models in lists for model in models])
+    named = [model for model in study.models if not isinstance(model, Graph)]
+    if args.shape or args.slowdown is not None:
+        graphs = dict(zip(named, options.load_graphs(args, named), strict=True))
+        measured = [
+            graphs[m] if not isinstance(m, Graph) and is_onnx(m) else m for m in study.models
+        ]
+        study = replace(study, models=measured)
     study = replace(study, methods=[*study.methods, *args.heuristic])
     return study.with_settings(options.problem_settings(args))
 

@@ -8,7 +8,7 @@ from partopt.cli import options
 from partopt.cli.methods import add_heuristic_option, chosen_heuristics, run_methods
 from partopt.cli.output import note_interruption, printable
 from partopt.datasets.files import blaming, check_output
-from partopt.datasets.loading import load, load_graph
+from partopt.datasets.loading import load
 from partopt.problem.errors import InputError, unknown_name
 from partopt.problem.graph import Graph
 from partopt.problem.problem import Problem
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         if _format(path) != "page" and not (chosen or args.exact or args.plan):
             raise InputError(f"{path} needs a plan; add --heuristic, --exact or --plan.")
         check_output(path, inputs)
-    graphs = [load_graph(model, shape=args.shape, slowdown=args.slowdown) for model in args.models]
+    graphs = options.load_graphs(args, args.models)
     settings = options.problem_settings(args)
     stored = stored_results(args.plan, graphs, settings)
     # New plans are made under a stored plan's settings, so that they can be compared with it.

@@ -6,10 +6,9 @@ The parser is our own because pydot's takes minutes on graphs far below the laye
 import itertools
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-from partopt.datasets.files import PathLike, blaming, read_text
+from partopt.datasets.files import PathLike, blaming, read_text, title_of
 from partopt.datasets.numerals import readings
 from partopt.problem.errors import InputError, check_number
 from partopt.problem.graph import Graph, Layer, Tensor, check_edge_count, check_layer_count
@@ -51,7 +50,7 @@ def read_dot(path: PathLike) -> Graph:
             Tensor(row[a], _weight(f"edge {a!r} -> {b!r}", item), (row[b],))
             for (a, b, _), item in parser.edges.items()
         ]
-        return Graph.build(layers, tensors, Path(path).stem)
+        return Graph.build(layers, tensors, title_of(path))
 
 
 def _weight(what: str, item: _Item) -> float:

@@ -28,6 +28,11 @@ def blaming(culprit: object) -> Iterator[None]:
         raise InputError(f"{culprit}: {error}") from None
 
 
+def title_of(path: PathLike) -> str:
+    """Return a file's name without its ending, as text that any figure or file can hold."""
+    return Path(path).stem.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def read_text(path: PathLike) -> str:
     """Return the text of a file in UTF-8, UTF-16, GBK or Windows-1252."""
     import chardet

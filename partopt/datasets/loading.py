@@ -20,12 +20,27 @@ if TYPE_CHECKING:
     from partopt.datasets.networks.inputs import Shapes
 
 
+def is_onnx(model: PathLike) -> bool:
+    """Return whether a model is a network that has to be measured."""
+    return Path(model).suffix.lower() == ".onnx"
+
+
+def model_files(model: PathLike) -> list[Path]:
+    """Return the files that a model is read from: a network may keep its weights in others."""
+    if not is_onnx(model):
+        return [Path(model)]
+    from partopt.datasets.networks.reading import read_model
+
+    with blaming(model):
+        return read_model(Path(model)).files
+
+
 def load_graph(
     model: PathLike, *, shape: "Shapes | None" = None, slowdown: float | None = None
 ) -> Graph:
     """Read a bundled model by name, a DOT task graph or a CSV profile, or measure an ONNX file."""
     path = Path(model)
-    if path.suffix.lower() == ".onnx":
+    if is_onnx(path):
         from partopt.datasets.networks.profiler import profile_onnx
 
         return profile_onnx(model, shape=shape, slowdown=1.0 if slowdown is None else slowdown)

@@ -7,9 +7,8 @@ import math
 import re
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 
-from partopt.datasets.files import PathLike, blaming
+from partopt.datasets.files import PathLike, blaming, title_of
 from partopt.datasets.table import Row, Table, read_table
 from partopt.problem.errors import InputError, unknown_name
 from partopt.problem.graph import MAX_EDGES, MAX_LAYERS, Graph, Layer, Tensor, check_edge_count
@@ -70,7 +69,7 @@ def read_profile(path: PathLike) -> Graph:
         )
     tensors = [Tensor(index, size, tuple(consumers[index])) for index, size in enumerate(sizes)]
     with blaming(path):
-        return Graph.build(layers, tensors, Path(path).stem)
+        return Graph.build(layers, tensors, title_of(path))
 
 
 def _ends_in_totals(table: Table) -> bool:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from partopt.datasets.files import blaming, read_text
+from partopt.datasets.files import blaming, read_text, title_of
 from partopt.datasets.results import StoredPlan, read_plans
 from partopt.heuristics import HEURISTICS, Heuristic
 from partopt.methods import solve
@@ -136,7 +136,7 @@ def _parse(text: str) -> Entrant:
     path, _, attribute = target.rpartition(":")
     if text.lower().endswith(".json") and not written:
         file = Path(text)
-        return Entrant(file.stem, _PlanFile(tuple(read_plans(file))), file=file)
+        return Entrant(title_of(file), _PlanFile(tuple(read_plans(file))), file=file)
     if path.lower().endswith(".py"):
         file = Path(path)
         function = _FileFunction(file.resolve(), attribute, read_text(file))
@@ -219,7 +219,7 @@ class _FileFunction:
     def load(self) -> Callable[..., Plan]:
         try:
             names = _run_file(self.path, self.source)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._blame(error) from error
         if not callable(function := names.get(self.attribute)):
             choices = [name for name, value in names.items() if inspect.isfunction(value)]
@@ -237,10 +237,10 @@ class _FileFunction:
         function = self.load()
         try:
             return function(problem, **options)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._blame(error) from error
 
-    def _blame(self, error: Exception) -> InputError:
+    def _blame(self, error: BaseException) -> InputError:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(self.path)]
         return InputError(f"{self.path}{''.join(lines[-1:])}: {type(error).__name__}: {error}")

@@ -13,9 +13,13 @@ from partopt.reporting.findings import findings, ranking_table
 from partopt.reporting.scores import Scoreboard
 from partopt.reporting.wording import gaps_table, model_text, settings_rows
 
+_NOT_MARKDOWN = (".csv", ".html", ".json", ".pdf", ".png", ".svg")
+
 
 def report_files(path: PathLike, models: int) -> list[Path]:
     """Return the files of a report on so many models: the text, and its charts beside it."""
+    if Path(path).suffix.lower() in _NOT_MARKDOWN:
+        raise InputError(f"{path}: the report is Markdown; name it FILE.md.")
     blanks = [Scoreboard("", ())] * models
     charts = report.problem_charts(Path(path).with_suffix(""), blanks)
     return [Path(path), *(file for chart in charts for file in chart.paths)]

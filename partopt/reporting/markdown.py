@@ -1,7 +1,10 @@
 """Markdown in which users' text stays text."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from urllib.parse import quote
 
 _SPECIAL = re.compile(r"[\\`*\[\]|$~#!@]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " ", "\r": " "})
@@ -10,6 +13,11 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " ", "\
 def escape(text: object) -> str:
     """Return text that renders as itself in a paragraph, a heading or a table cell."""
     return _SPECIAL.sub(r"\\\g<0>", str(text).translate(_ENTITIES))
+
+
+def url(path: PurePath | str) -> str:
+    """Return a relative path as the target of a link, whatever the encoding of its name."""
+    return quote(os.fsencode(PurePath(path).as_posix()))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:

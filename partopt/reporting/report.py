@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from partopt.methods import available_threads
 from partopt.reporting import markdown
@@ -45,7 +44,7 @@ class Chart:
 
     def embedded(self, folder: Path) -> str:
         """Return the picture and its caption, for a report in `folder`."""
-        png, pdf = (quote(path.relative_to(folder).as_posix()) for path in self.paths)
+        png, pdf = (markdown.url(path.relative_to(folder)) for path in self.paths)
         caption = markdown.escape(self.caption)
         return f"![{caption}]({png})\n\n*{caption}* ([PDF]({pdf}))."
 

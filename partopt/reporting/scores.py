@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from partopt.problem.gap import Gap, excess, is_proven
@@ -54,18 +55,18 @@ class Scoreboard:
     known_bound_ms: float | None = None
     """A lower bound from elsewhere than these methods."""
 
-    @property
+    @cached_property
     def best(self) -> Score:
         """The score with the least latency; of equals, a solver's."""
         return min(self.scores, key=lambda score: (score.latency_ms, not score.exact))
 
-    @property
+    @cached_property
     def lower_bound_ms(self) -> float | None:
         """The best bound, if there is one."""
         bounds = [self.known_bound_ms, *(score.lower_bound_ms for score in self.scores)]
         return max((bound_ms for bound_ms in bounds if bound_ms is not None), default=None)
 
-    @property
+    @cached_property
     def proven(self) -> bool:
         """Whether the best plan is proven optimal."""
         bound_ms = self.lower_bound_ms

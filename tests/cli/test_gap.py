@@ -1,6 +1,10 @@
 import json
+import os
 import re
+import sys
 from urllib.parse import unquote
+
+import pytest
 
 from partopt.heuristics import HEURISTICS
 
@@ -53,3 +57,16 @@ def test_ctrl_c_reports_the_models_so_far(cli, folder):
     assert status == 130
     assert "interrupted" in text
     assert "| models not reached | fork.csv |" in text
+
+
+def test_a_report_is_not_written_under_the_name_of_another_format(cli, folder):
+    status, _, error = cli("gap", "fork.csv", "-o", "gaps.pdf")
+    assert (status, "FILE.md" in error, (folder / "gaps.pdf").exists()) == (2, True, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_in_another_encoding(cli, folder):
+    name = os.fsdecode("图".encode("gbk") + b"\xff")
+    (folder / f"{name}.csv").write_text((folder / "fork.csv").read_text())
+    assert cli("gap", f"{name}.csv", "--heuristic", "occ", "-o", f"{name}.md", *OPTIONS)[0] == 0
+    assert "(%CD%BC%FF-" in (folder / f"{name}.md").read_text()

@@ -4,20 +4,11 @@ import csv
 
 import pytest
 
+from benchmarks.published import PROFILES
 from partopt import evaluate, load
 from partopt.heuristics.dina import dina
 from partopt.heuristics.media import media
 from partopt.heuristics.occ import occ
-
-PROFILES = {
-    "InceptionV3": "InceptionV3",
-    "VGG-16": "vgg16",
-    "YOLOv5": "yolov5",
-    "BERT-large": "bert_large",
-    "ALBERT-large": "albert_large",
-    "ViT-large": "vit_large",
-    "ResNet-50": "resnet50",
-}
 
 
 @pytest.mark.parametrize("model", PROFILES)

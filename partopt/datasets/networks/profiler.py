@@ -4,7 +4,7 @@ import platform
 import re
 from pathlib import Path
 
-from partopt.datasets.files import PathLike, blaming, check_output
+from partopt.datasets.files import PathLike, blaming, check_output, title_of
 from partopt.datasets.networks.inputs import Shapes, shape_text
 from partopt.datasets.networks.layers import Row, layer_graph, layer_rows
 from partopt.datasets.networks.network import Network
@@ -45,7 +45,7 @@ def profile_onnx(
         times_ms = time_nodes(network, warmup, repeats, threads)
     machine = f"{cpu_name()} / {threads} thread{'s' * (threads > 1)} / {runtime_version()}"
     cells = [_cells(network, row, times_ms.get(row.name, 0), slowdown, machine) for row in rows]
-    graph = layer_graph(rows, Path(model).stem, cells)
+    graph = layer_graph(rows, title_of(model), cells)
     if output is not None:
         write_table(output, list(cells[0]), [list(row.values()) for row in cells])
     return graph

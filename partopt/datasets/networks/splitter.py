@@ -7,7 +7,7 @@ from typing import Any
 
 from onnx import TensorProto
 
-from partopt.datasets.files import PathLike, blaming
+from partopt.datasets.files import PathLike, blaming, title_of
 from partopt.datasets.networks.inputs import Shapes
 from partopt.datasets.networks.layers import layer_graph, layer_rows
 from partopt.datasets.networks.manifest import MANIFEST, manifest_data, replacing_split
@@ -51,7 +51,7 @@ def split_onnx(
         )
     rows = layer_rows(network)
     with blaming(plan_file or model):
-        schedule = match_plan(layer_graph(rows, Path(model).stem), stored)
+        schedule = match_plan(layer_graph(rows, title_of(model)), stored)
     pieces = cut(network, rows, schedule)
     manifest = manifest_data(network, stored.plan, pieces)
     with replacing_split(Path(folder), manifest, [*network.files, plan_file, inputs]) as drafts:

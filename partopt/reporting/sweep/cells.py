@@ -158,7 +158,7 @@ def code_digest() -> str:
     return _digest([__version__, *(file.read_text(encoding="utf-8") for file in files)])
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=16)
 def _unpack(packed_graph: bytes) -> Graph:
     graph: Graph = pickle.loads(packed_graph)
     return graph

@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
 from partopt.datasets.files import write_atomic
 from partopt.datasets.table import write_table
@@ -63,7 +62,7 @@ def write_study(grid: Grid, folder: Path, command: str | None) -> list[report.Ch
     blocks += _details(grid)
     blocks += _failures(grid)
     blocks += report.settings_section(_settings(grid), command)
-    link = f"[{markdown.escape(table_path.name)}]({quote(table_path.name)})"
+    link = f"[{markdown.escape(table_path.name)}]({markdown.url(table_path.name)})"
     blocks.append(f"{link} has a row for each cell, which names the file of its plan.")
     write_atomic(report_path, report.document(blocks))
     return charts
@@ -74,7 +73,7 @@ def write_summary(grids: Sequence[Grid], folder: Path, command: str | None) -> N
     blocks = ["# Studies"]
     for grid in grids:
         title = markdown.escape(grid.study.title or grid.study.name)
-        blocks.append(f"## [{title}]({quote(text_files(grid, folder)[0].name)})")
+        blocks.append(f"## [{title}]({markdown.url(text_files(grid, folder)[0].name)})")
         blocks.append(report.bullets(study_findings(grid)))
     blocks.append(report.GAP_DEFINITION)
     blocks += ["To remake these:", markdown.code_block(command)] if command else []

@@ -1,10 +1,9 @@
 """Plans from result files, matched to their models and priced again."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from partopt.datasets.files import PathLike
+from partopt.datasets.files import PathLike, title_of
 from partopt.datasets.loading import load
 from partopt.datasets.results import StoredPlan, read_plans, settings_data
 from partopt.problem.errors import InputError, InvalidPlanError
@@ -25,9 +24,9 @@ def stored_results(
     for path in paths:
         for entry in read_plans(path):
             owner, schedule = _price(path, entry, graphs, overrides)
-            method = str(entry.record.get("method") or Path(path).stem)
+            method = str(entry.record.get("method") or title_of(path))
             if any(known.method == method for known in results[owner]):
-                method = f"{method} ({Path(path).stem})"
+                method = f"{method} ({title_of(path)})"
             results[owner].append(Result(method, schedule, 0.0, _bound_ms(entry, schedule)))
     return results
 
