@@ -15,7 +15,7 @@ def run_examples(text, cli):
     """Run the blocks in order, in the current folder. Return what the commands printed, and the
     names that the programs made.
 
-    A block that follows "`NAME.EXT`:" is also saved under that name. Exact solves get one second.
+    A block that follows "`NAME.EXT`:" is also saved under that name. Exact solves are cut short.
     """
     printed, names = "", {}
     blocks = re.findall(r"(?:`(\w+\.\w+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL)
@@ -28,7 +28,7 @@ def run_examples(text, cli):
         for line in code.splitlines() if language == "sh" else ():
             program, *words = shlex.split(line, comments=True)
             assert program == "partopt"
-            hurry = ["--time-limit", 1] if words[0] in ("solve", "gap", "size", "sweep") else []
+            hurry = ["--time-limit", 0.2] if words[0] in ("solve", "gap", "size", "sweep") else []
             status, out, error = cli(*words, *hurry)
             assert status == 0, f"{line}\n{error}"
             printed += out

@@ -2,8 +2,8 @@
 
 import argparse
 
-from partopt.cli.mig.options import names, require_extra
-from partopt.problem.errors import InputError
+from partopt.cli.mig.options import names
+from partopt.problem.errors import InputError, require_extra
 
 BUNDLED_POOL = {
     "resnet18": "timm/resnet18.a1_in1k",

@@ -1,7 +1,6 @@
 """Options and checks that the MIG subcommands share."""
 
 import argparse
-import importlib.util
 import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -130,14 +129,6 @@ def check_figure(path: str | None) -> None:
         from partopt.reporting.figures import check_figure_path
 
         check_figure_path(path)
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    for module in modules:
-        if importlib.util.find_spec(module) is None:
-            raise InputError(
-                f"this command needs {module}; install it: pip install 'partopt[{extra}]'"
-            )
 
 
 def command_line(args: argparse.Namespace) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote
 
 from partopt.datasets.files import PathLike, write_atomic
 from partopt.mig.heuristics.sweet_intervals import knee, sweet_sizes
 from partopt.mig.planning import EXACT, Result
 from partopt.mig.problem.evaluate import evaluate
 from partopt.mig.problem.problem import Problem
-from partopt.reporting.markdown import code_block, escape, table
+from partopt.reporting.markdown import code_block, escape, table, url
 
 GAP_HEADER = ("method", "status", "GPUs", "queries/s", "bound", "gap", "seconds")
 
@@ -84,7 +83,7 @@ def write_gap_report(
         f"A gap is {meaning}; it is an interval where the optimum is not proven. At its stated "
         "rate, a plan's busiest model is never idle; simulate it to see missed deadlines.",
         *(escape(f"{method} has no plan: {reason}") for method, reason in failures.items()),
-        f"![Layouts]({quote(figure_path(path).name)})",
+        f"![Layouts]({url(figure_path(path).name)})",
         "## Queries a second that each model's instances allow",
         table(["model", "chance of a draw", *(result.method for result in results)], by_model),
         "## Sweet intervals",
