@@ -35,3 +35,12 @@ class Found(NamedTuple):
     rows: Ints | None = None
     finished: bool = True
     """More time would not help."""
+
+
+def exit_cases(classes: list[list[int]], entry: int | None) -> list[int]:
+    """Return one server for each different place that a segment entered on `entry` can end in.
+
+    Fixing the exit makes the tails of every other server hold a message, which bounds far better.
+    """
+    others = [[server for server in group if server != entry] for group in classes]
+    return [*([] if entry is None else [entry]), *(group[0] for group in others if group)]

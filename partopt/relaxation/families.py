@@ -8,7 +8,7 @@ from partopt.relaxation.compiled import Floats
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Tables
 
-_SMALLEST_CROWD = 6
+SMALLEST_CROWD = 6
 
 
 def shape(t: Tables, segment: Segment) -> Hashable:
@@ -53,4 +53,4 @@ def find_crowds(t: Tables, segment: Segment) -> list[list[int]]:
         if t.most[layer] == 1:
             key = depth[layer], len(sources), len(t.after.of(layer))
             alike.setdefault(key, []).append(layer)
-    return [alike[key] for key in sorted(alike) if len(alike[key]) >= _SMALLEST_CROWD]
+    return [alike[key] for key in sorted(alike) if len(alike[key]) >= SMALLEST_CROWD]

@@ -63,8 +63,11 @@ def narrow(
         heads = np.where(possible, bounds.ready, np.inf)
         tails = np.where(works, tail, np.inf).min(axis=1)
         forced = possible & (possible.sum(axis=1, keepdims=True) == 1)
-        pooled = (busy * t.speed).min(axis=1) / t.speed.sum()
-        loads = [_one_server(heads.min(axis=1), pooled, tails.min(axis=1))]
+        work = (busy * t.speed).min(axis=1)
+        loads = [
+            _one_server(heads.min(axis=1), work / t.speed.sum(), tails.min(axis=1)),
+            _all_servers(heads.min(axis=0) + tails.min(axis=0), t.speed, work.sum()),
+        ]
         for server in np.flatnonzero(forced.any(axis=0)):
             loads.append(_one_server(*(x[forced[:, server], server] for x in (heads, busy, tails))))
         bound_ms = min(cutoff_ms, max(bound_ms, bounds.path_ms, *loads))
@@ -105,3 +108,9 @@ def _one_server(heads: Floats, busy: Floats, tails: Floats) -> float:
         spans = near[order] + np.cumsum(busy[order]) + np.minimum.accumulate(far[order])
         bound_ms = max(bound_ms, spans.max(initial=0.0))
     return float(bound_ms)
+
+
+def _all_servers(idle: Floats, speeds: Floats, work: float) -> float:
+    """Return the least span in which servers that each stand idle this long get the work done."""
+    order = np.argsort(idle)
+    return float(((work + np.cumsum((idle * speeds)[order])) / np.cumsum(speeds[order])).min())

@@ -143,8 +143,8 @@ def windows(
     return Windows(ready, finish, tail[-count:], float(path_ms))
 
 
-def entered_on(t: Tables, server: int) -> Floats:
-    """Return the `entry_ms` of an entry that ends on this server at time 0."""
+def only_on(t: Tables, server: int) -> Floats:
+    """Return the `entry_ms` or `exit_ms` that bars every other server."""
     return np.where(np.arange(len(t.speed)) == server, 0.0, np.inf)
 
 

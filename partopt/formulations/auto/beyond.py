@@ -10,8 +10,11 @@ from partopt.formulations.auto.stays import Stays
 from partopt.formulations.auto.stretches import Stretches
 from partopt.formulations.cpsat.whole import solve_whole
 from partopt.formulations.incumbent import Incumbent
+from partopt.problem.graph import MB
 from partopt.relaxation.segments import SKIP_SPAN, segments
 from partopt.relaxation.tables import Relaxation
+
+_STRETCH_TASKS = (24, 45, 70)
 
 
 class Beyond:
@@ -41,22 +44,17 @@ class Beyond:
         if self._stays is not None:
             self._stays.prove(spans_ms)
         self._calls += urgent
-        jobs = []
-        if self._whole_fits and urgent:
-            jobs.append(Job("whole", functools.partial(solve_whole, incumbent, self._relaxation)))
-        elif self._stays is not None and self._overfull():
-            jobs += self._stays.jobs()
-        if (
-            urgent
-            and len(self._parts) > 1
-            and (not jobs or (self._whole_fits and self._calls in (2, 3)))
-        ):
-            jobs += self._stretches.jobs(spans_ms, self._calls - 1)
+        jobs = self._stays.jobs() if self._stays is not None and self._overfull() else []
+        if urgent and len(self._parts) > 1 and (self._calls <= 3 if self._whole_fits else not jobs):
+            stretches = self._stretches.jobs(spans_ms, _STRETCH_TASKS[: self._calls][-1])
+            jobs += stretches if self._calls > 1 or not self._whole_fits else []
+        if urgent and self._whole_fits:
+            whole = functools.partial(solve_whole, incumbent, self._relaxation)
+            jobs.insert(0, Job("whole", whole, max(1, len(jobs))))
         return jobs
 
     def _overfull(self) -> bool:
-        """Return whether weights, and not one outsize layer, outgrow the EPCs at a real cost."""
-        t, incumbent = self._relaxation.tables, self._incumbent
-        weights_mb = t.weight[:, 1] / 2**20
-        crowded = weights_mb[weights_mb < t.epc.max()].sum() > 2 * t.epc.max()
-        return bool(crowded) and incumbent.latency_ms > 1.005 * self._decomposition.bound_ms
+        """Return whether weights outgrow an EPC at a real cost."""
+        t = self._relaxation.tables
+        crowded = bool(t.weight[:, 1].sum() / MB > t.epc.min() / 2)
+        return crowded and self._incumbent.latency_ms > 1.005 * self._incumbent.bound_ms

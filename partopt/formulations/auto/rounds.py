@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from partopt.formulations.auto.beyond import Beyond
 
 _GROWTH = 4.0
-_FIRST_ROUND = 0.07
+_FIRST_ROUND = 0.3
 """The part of the time left that the first attempts at a set of jobs share."""
 import os
 
@@ -58,7 +58,7 @@ class _Rounds:
             if DEBUG:
                 d = self._decomposition
                 print(
-                    f"left {incumbent.remaining_s:.1f} plan {incumbent.latency_ms:.4f} relaxed {self._planner.relaxed_ms:.4f} Rb {d and d.bound_ms:.4f} bound {incumbent.bound_ms:.4f} {incumbent.argument}",
+                    f"left {incumbent.remaining_s:.1f} plan {incumbent.latency_ms:.4f} relaxed {self._planner.relaxed_ms:.4f} Rb {d and d.bound_ms:.4f} b {incumbent.bound_ms:.4f} {incumbent.argument}",
                     len(jobs),
                     [str(j.key)[:8]+str(j.key)[-5:] for j in jobs][:4],
                     flush=True,

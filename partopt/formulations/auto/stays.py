@@ -10,12 +10,12 @@ from partopt.formulations.auto.jobs import Job
 from partopt.formulations.cpsat.solving import bound_coarsely
 from partopt.formulations.cpsat.spreading import Debt
 from partopt.formulations.incumbent import Incumbent
-from partopt.formulations.scope import Effort, Scope
+from partopt.formulations.scope import Effort, Found, Scope, exit_cases
 from partopt.formulations.work_bound import overhead_ms
 from partopt.problem.graph import MB
 from partopt.relaxation.compiled import Floats, Ints, compiled
 from partopt.relaxation.families import envelope, families
-from partopt.relaxation.paths import entered_on
+from partopt.relaxation.paths import only_on
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation, Tables, charged, memory_mb, penalty
 
@@ -96,6 +96,7 @@ class Stays:
         self._index = {part: index for index, part in enumerate(parts)}
         self._families = families(t, (part for part in parts[1:] if len(part.layers) > 1))
         self._settled: set[tuple[tuple[Segment, ...], int]] = set()
+        self._cases: dict[tuple[tuple[Segment, ...], int], dict[tuple[int, int], Found]] = {}
         self._walks: list[_Walk] = []
 
         degrees = np.maximum(np.arange(t.work.shape[1]), 1)
@@ -168,7 +169,7 @@ class Stays:
         """
         least_ms = min(self._walks).bound_ms
         wanted: Counter[tuple[tuple[Segment, ...], int]] = Counter()
-        for walk in (walk for walk in self._walks if walk.bound_ms < 1.01 * least_ms):
+        for walk in (walk for walk in self._walks if walk.bound_ms < 1.03 * least_ms):
             for index, debt in walk.spread:
                 part = self._parts[index]
                 if part in self._families:
@@ -182,24 +183,28 @@ class Stays:
         ]
 
     def _solve(self, family: tuple[Segment, ...], debt: int, seconds: float, threads: int) -> bool:
-        classes, free = self._relaxation.classes, np.zeros(len(self._t.speed))
+        classes = self._relaxation.classes
         rows = [self._index[part] for part in family]
         charged_ms = envelope(self._charged[min(debt, _PAYING - 1)], family)
         eviction_ms = float(self._evictions[debt - _PRELOADED]) if debt > _PRELOADED else 0.0
         # Past the time on one server and the debt, the walk has better ways.
         cutoff_ms = float(self._figures[rows, -1].min()) * 1.05 + eviction_ms
-        found = []
-        for home in (group[0] for group in classes):
+        cases = [(group[0], end) for group in classes for end in exit_cases(classes, group[0])]
+        known = self._cases.setdefault((family, debt), dict.fromkeys(cases, Found(0.0, None, False)))
+        effort = Effort(seconds / sum(not found.finished for found in known.values()), threads, 0.0)
+        for (home, end), found in known.items():
             t = self._t._replace(task_ms=envelope(self._t.task_ms, family))
             if debt < _PAYING:
                 t.task_ms[:, :, home] = charged_ms[:, :, home]
-            scope = Scope(t, classes, family[0], entered_on(t, home), free, cutoff_ms)
+            # Only the least case counts, so none need be raised past one that is settled.
+            cutoff_ms = min([cutoff_ms, *(f.bound_ms for f in known.values() if f.finished)])
+            scope = Scope(t, classes, family[0], only_on(t, home), only_on(t, end), cutoff_ms)
             owed = Debt(home, charged_ms if debt == _PAYING else None, eviction_ms)
-            effort, known_ms = Effort(seconds / len(classes), threads, 0.0), self._spreads[rows, debt].min()
-            found.append(bound_coarsely(self._incumbent, scope, effort, float(known_ms), owed))
-        self._spreads[rows, debt] = np.maximum(
-            self._spreads[rows, debt], min(f.bound_ms for f in found)
-        )
-        if finished := all(f.finished for f in found):
+            known_ms = max(found.bound_ms, float(self._spreads[rows, debt].min()))
+            if not found.finished:
+                known[home, end] = bound_coarsely(self._incumbent, scope, effort, known_ms, owed)
+        least_ms = min(found.bound_ms for found in known.values())
+        self._spreads[rows, debt] = np.maximum(self._spreads[rows, debt], least_ms)
+        if finished := all(found.finished for found in known.values()):
             self._settled.add((family, debt))
         return finished

@@ -12,11 +12,10 @@ from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms
 from partopt.problem.evaluator import Schedule
 from partopt.relaxation.compiled import Floats
-from partopt.relaxation.paths import entered_on
+from partopt.relaxation.paths import only_on
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation
 
-_SIZES = (24, 45, 70)
 _MOST_JOBS = 16
 
 
@@ -45,12 +44,11 @@ class Stretches:
                 float(best[-1]) + overhead_ms(self._incumbent.problem), "stretches"
             )
 
-    def jobs(self, spans_ms: Floats, level: int) -> list[Job]:
-        """Return jobs for disjoint stretches, which grow with `level`."""
+    def jobs(self, spans_ms: Floats, size: int) -> list[Job]:
+        """Return jobs for disjoint stretches, of about `size` tasks each."""
         slack_ms = self._incumbent.slack_ms
         ends_ms = _cut_ends(self._incumbent.schedule, self._parts)
         losses = np.diff(ends_ms) - spans_ms
-        size = _SIZES[min(level, len(_SIZES) - 1)]
         lasts = np.searchsorted(self._tasks, self._tasks[:-1] + size, side="right") - 2
         lasts = np.maximum(lasts, np.arange(len(lasts)))
         sums = np.cumsum([0.0, *losses])
@@ -81,7 +79,7 @@ class Stretches:
     ) -> bool:
         t, classes = self._relaxation.tables, self._relaxation.classes
         segment = Segment(self._parts[first].first, self._parts[last].last)
-        entry_ms = np.min([entered_on(t, group[0]) for group in classes], axis=0)
+        entry_ms = np.min([only_on(t, group[0]) for group in classes], axis=0)
         scope = Scope(t, classes, segment, entry_ms, np.zeros(len(t.speed)), float(cutoff_ms))
         found = solve_fully(self._incumbent, scope, Effort(seconds, threads, slack_ms), False)
         self._bounds[first, last] = max(self._bounds.get((first, last), 0.0), found.bound_ms)

@@ -58,11 +58,28 @@ class Crowds:
             zip(crowds, self.squads, strict=True), 2
         ):
             self._link(earlier, later, _shared(t.before, b, a), _shared(t.after, a, b))
+        self._add_up_loads()
         for size, first in itertools.product(range(1, _LONGEST_RUN + 1), range(len(crowds))):
             if first + size <= len(crowds):
                 self._share_servers(
                     [s for squads in self.squads[first : first + size] for s in squads]
                 )
+
+    def _add_up_loads(self) -> None:
+        """A server's tasks and squads fit in the span, around the eviction if there is one."""
+        model, placement, eviction = self._model, self._placement, self._eviction
+        for server in range(len(self._t.speed)):
+            mine = [squad for squads in self.squads for squad in squads if squad.server == server]
+            tasks = [task for task in placement.tasks if server in task.on]
+            load = sum(k.ticks[server] * k.on[server] for k in tasks) + sum(s.load for s in mine)
+            model.add(placement.span >= load)
+            if eviction is not None and server == eviction.home:
+                early = eviction.load + sum(squad.load for squad in mine if squad.early)
+                model.add(eviction.ends >= early)
+                resumes = model.new_bool_var("")
+                model.add(load <= early).only_enforce_if(~resumes)
+                late = eviction.ends + eviction.ticks + load - early
+                model.add(placement.span >= late).only_enforce_if(resumes)
 
     def _divide(self, crowd: list[int]) -> list[Squad]:
         model, placement, t, eviction = self._model, self._placement, self._t, self._eviction

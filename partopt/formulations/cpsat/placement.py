@@ -275,6 +275,7 @@ class Placement:
             for first, second in itertools.pairwise(self.shards(barrier)):
                 for server, on in second.on.items():
                     model.add_bool_or(~on, *(lit for s, lit in first.on.items() if s <= server))
+                    model.add(first.end <= second.start).only_enforce_if(on, first.on[server])
         weight = {v: max(max(t.ticks.values()) for t in self.of_layer[v]) for v in self.of_layer}
         order = [t for v in sorted(weight, key=lambda v: -weight[v]) for t in self.of_layer[v]]
         for group in scope.classes:

@@ -24,12 +24,11 @@ MAX_FULL_TASKS = 100
 _MOST_TICKS = 2**27
 _COARSE = 0.01
 
-PARAMETERS: dict[str, object] = {"linearization_level": 0}
+# The linear relaxation of these models is too weak to pay for itself. Every model looks only below
+# a plan in hand, which local search has had its turn at, so each core runs a complete search.
+_PARAMETERS = {"linearization_level": 0, "use_lns": False, "use_feasibility_jump": False}
+_SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
 _BRIEF_PRESOLVE = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
-import json
-import os
-
-PARAMETERS.update(json.loads(os.environ.get("PP", "{}")))
 
 
 def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
@@ -57,7 +56,7 @@ def bound_coarsely(
     omitted = {layer for crowd in crowds for layer in crowd}
     slack_ms = _COARSE * scope.cutoff_ms
     while known_ms < scope.cutoff_ms - slack_ms:
-        step_ms = max((scope.cutoff_ms - known_ms) / 2, 0.08 * scope.cutoff_ms)
+        step_ms = max((scope.cutoff_ms - known_ms) / 3, 0.08 * scope.cutoff_ms)
         trial = scope._replace(cutoff_ms=min(known_ms + step_ms + slack_ms, scope.cutoff_ms))
         effort = Effort(max(deadline - time.monotonic(), 0.0), effort.threads, slack_ms)
         found = placement = _placement(trial, effort, MAX_RELAXED_TASKS, omitted=omitted)
@@ -175,7 +174,9 @@ def _run(
         min(effort.seconds, incumbent.remaining_s),
         threads=effort.threads,
         seed=incumbent.seed,
-        parameters={"absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms, **PARAMETERS, **(tuning or {})},
+        parameters={"absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms, "subsolvers": _SEARCHES,
+"num_full_subsolvers": effort.threads,
+**_PARAMETERS, **(tuning or {})},
         on_solution=on_rows and (lambda values: on_rows(rows(values))),
         on_bound=on_bound and (lambda ticks: on_bound(in_ms(ticks))),
         braking=incumbent.braking,

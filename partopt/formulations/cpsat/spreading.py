@@ -30,7 +30,7 @@ class Eviction:
             model.add_implication(early, task.on[home])
             model.add(task.end <= self.ends).only_enforce_if(early)
             model.add(task.start >= self.ends + self.ticks).only_enforce_if(task.on[home], ~early)
-        model.add(self.ends >= sum(task.ticks[home] * early for task, early in self._early.items()))
+        self.load = sum(task.ticks[home] * early for task, early in self._early.items())
         for task in placement.tasks:
             if task.gathers:
                 shards = placement.shards(task)

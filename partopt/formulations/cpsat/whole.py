@@ -7,6 +7,7 @@ from partopt.formulations.incumbent import Incumbent
 from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms
 from partopt.heuristics.search.rows import to_plan
+from partopt.relaxation.paths import only_on
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation
 
@@ -25,7 +26,9 @@ def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, th
     extra_ms, free = overhead_ms(problem), np.zeros(len(relaxation.servers))
     everything = Segment(0, len(problem.graph) - 1)
     cutoff_ms = incumbent.latency_ms - extra_ms
-    scope = Scope(relaxation.tables, relaxation.classes, everything, free, free, cutoff_ms)
+    # Where all servers are alike, any of them may as well be the last layer's.
+    exit_ms = only_on(relaxation.tables, 0) if len(relaxation.classes) == 1 else free
+    scope = Scope(relaxation.tables, relaxation.classes, everything, free, exit_ms, cutoff_ms)
     found = solve_fully(
         incumbent,
         scope,

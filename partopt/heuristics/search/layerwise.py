@@ -13,7 +13,7 @@ from partopt.heuristics.search.timing import FREE, Workspace, time_layerwise, wo
 from partopt.relaxation.compiled import Floats, Ints, compiled
 from partopt.relaxation.families import shape
 from partopt.relaxation.load import narrow
-from partopt.relaxation.paths import entered_on, gathered, tails
+from partopt.relaxation.paths import only_on, gathered, tails
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation, Tables
 
@@ -184,7 +184,7 @@ class LayerwisePlanner:
         if not steps:
             return best
         if best_ms > start_ms + floor_ms:
-            ends_ms = entered_on(self._t, entry), self._w.tail[block.last]
+            ends_ms = only_on(self._t, entry), self._w.tail[block.last]
             floor_ms = max(floor_ms, narrow(self._t, block, *ends_ms, best_ms - start_ms).bound_ms)
         enough_ms = (start_ms + floor_ms) * (1 + 1e-9)
         restarts = min(max(int(steps / (8 * self._tasks(layers) ** 2)), 1), 12)

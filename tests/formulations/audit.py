@@ -1,0 +1,158 @@
+"""Checks of every bound against an optimum found another way.
+
+The tests run a quick sample. `python -m tests.formulations.audit FIRST LAST` runs any range.
+"""
+
+import random
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from partopt import PRESETS, Cluster, Layer, Link, Partition, Plan, Problem, Server, solve
+from partopt.formulations import cpsat
+from partopt.formulations.auto.decomposition import Decomposition
+from partopt.formulations.auto.stays import Stays
+from partopt.formulations.auto.stretches import Stretches
+from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.work_bound import work_bound
+from partopt.heuristics.search.planner import Planner
+from partopt.problem.graph import MB
+from partopt.relaxation import families
+from partopt.relaxation.segments import segments
+from partopt.relaxation.tables import Relaxation
+from tests.enumeration import optimum
+from tests.problems import graph_of, random_problem
+
+SHAPES = [(4, 2, 1), (3, 2, 2), (4, 3, 1), (5, 2, 1), (2, 3, 3)]
+
+
+def tiny_problem(seed):
+    """A problem that can be enumerated."""
+    layers, servers, max_split = SHAPES[seed % len(SHAPES)]
+    problem = random_problem(seed, layers, servers, max_split)
+    splittable = sum(layer.kind != "other" for layer in problem.graph.layers)
+    return replace(problem, max_split=1) if splittable > 2 else problem
+
+
+def blocky_problem(seed):
+    """Repeated forks with crowds and heavy layers between them, where the stay bound bites."""
+    rng = random.Random(seed)
+    width, depth = rng.choice([(2, 1), (2, 1), (2, 2), (3, 1)])
+    size, part = rng.choice([0.05, 0.5, 1]) * MB, rng.choice([0.01, 0.3]) * MB
+    heavy, skip = rng.choice([10, 25, 45]), rng.random() < 0.2
+    rows = []
+
+    def add(sources, work_ms, weights_mb, output, kind="Other"):
+        layer = Layer(f"L{len(rows)}", work_ms * rng.uniform(0.7, 1.3), weights_mb * MB, output, kind)
+        rows.append((layer, output, sources))
+        return layer.name
+
+    last = add([], 5, heavy, size)
+    for _ in range(2 if width * depth == 2 else 1):
+        ends = []
+        for _ in range(width):
+            end = last
+            for _ in range(depth):
+                end = add([end], 12, rng.choice([0, heavy / 2]), part)
+            ends.append(end)
+        last = add(ends + [last] * skip, 8, heavy, size)
+        last = add([last], 10, heavy, size, "Linear" if len(rows) < 7 and seed % 3 == 0 else "Other")
+    servers = [Server(1, rng.choice([64, 93]))] * rng.choice([2, 3])
+    if rng.random() < 0.3:
+        servers[-1] = Server(rng.choice([0.7, 1.5]), rng.choice([40, 93]))
+    cluster = Cluster(tuple(servers), Link(rng.choice([200, 1000, 10000]), rng.choice([0.5, 5])))
+    costs = rng.choice([PRESETS["sgx1"]] * 3 + [PRESETS["sgx1-step"], PRESETS["no-swap"]])
+    costs = replace(costs, paging_mb_per_ms=rng.choice([0.5, 1, 4]))
+    return Problem(graph_of(*rows), cluster, costs, 2, rng.random() < 0.1)
+
+
+class Witness(Incumbent):
+    """Starts from a poor plan, never tires, and notes the best bound of each argument."""
+
+    def __init__(self, problem):
+        plan = Plan((Partition(tuple(problem.graph.position), 0, "streamed"),))
+        super().__init__(problem, plan, time.monotonic() + 600)
+        self.bounds = {}
+
+    def prove(self, bound_ms, argument):
+        self.bounds[argument] = max(self.bounds.get(argument, 0.0), bound_ms)
+
+
+def by_cpsat(problem):
+    """Return the latency and bound of the whole model alone, from a poor start."""
+    plan = Plan((Partition(tuple(problem.graph.position), 0),))
+    incumbent = Incumbent(problem, plan, time.monotonic() + 120)
+    cpsat.solve(incumbent)
+    return incumbent.latency_ms, incumbent.bound_ms
+
+
+def every_bound(problem):
+    """Push each bound as far as it goes, with crowds from two layers up."""
+    smallest, families.SMALLEST_CROWD = families.SMALLEST_CROWD, 2
+    try:
+        witness, relaxation = Witness(problem), Relaxation.of(problem)
+        witness.prove(work_bound(problem), "work")
+        planner = Planner(relaxation, 0)
+        decomposition = Decomposition(witness, planner)
+        decomposition.chain()
+        for _ in range(3):
+            planner.layerwise.sweep(0, lambda: False, 0, decomposition.exits_ms)
+            decomposition.narrow_new()
+            for job in decomposition.jobs(witness.slack_ms / 10):
+                job.run(10, 1)
+            decomposition.chain()
+        parts = segments(problem.graph)
+        spans_ms = np.array([decomposition.span_ms(part) for part in parts])
+        stretches = Stretches(witness, relaxation, parts)
+        for job in stretches.jobs(spans_ms, 4):
+            job.run(10, 1)
+        stretches.prove(spans_ms)
+        if problem.costs.switch != "never":
+            stays = Stays(witness, relaxation, parts)
+            for _ in range(6):
+                stays.prove(spans_ms)
+                for job in stays.jobs():
+                    job.run(10, 1)
+        return witness.bounds
+    finally:
+        families.SMALLEST_CROWD = smallest
+
+
+def check_bounds(problem, best_ms):
+    bounds = every_bound(problem)
+    assert max(bounds.values()) <= best_ms * (1 + 1e-9) + 1e-12, (bounds, best_ms)
+    return bounds
+
+
+def check_solved(latency_ms, bound_ms, best_ms):
+    assert bound_ms <= best_ms * (1 + 1e-9), (bound_ms, best_ms)
+    assert latency_ms <= bound_ms * (1 + 1e-4), (latency_ms, bound_ms)
+
+
+def audit_tiny(seed):
+    """Both solvers prove what enumeration finds, and no bound passes it."""
+    problem = tiny_problem(seed)
+    best_ms = optimum(problem)
+    check_solved(*by_cpsat(problem), best_ms)
+    result = solve(problem, threads=1)
+    check_solved(result.latency_ms, result.lower_bound_ms, best_ms)
+    check_bounds(problem, best_ms)
+
+
+def audit_blocky(seed):
+    """No bound passes the best plan of the plain formulation."""
+    problem = blocky_problem(seed)
+    return check_bounds(problem, solve(problem, "cpsat", threads=1, time_limit_s=1).latency_ms)
+
+
+if __name__ == "__main__":
+    seeds = range(int(sys.argv[1]), int(sys.argv[2]))
+    for seed in seeds:
+        for audit in (audit_tiny, audit_blocky):
+            try:
+                audit(seed)
+            except Exception as error:
+                print(audit.__name__, seed, repr(error), flush=True)
+    print(f"Checked {2 * len(seeds)} problems.")
