@@ -5,10 +5,12 @@
 The inputs are generated, so another seed gives others. Times are by the wall clock, with Numba's
 code compiled; a command's includes Python's start. It needs the `onnx` extra. `mig profile`,
 `mig attack` and `mig study` are left out: the user's networks and `--effort` set their times.
+The MILP grows faster than its model, so `export_milp` is judged by the constraints that it writes.
 """
 
 import argparse
 import contextlib
+import gc
 import subprocess
 import sys
 import tempfile
@@ -25,7 +27,7 @@ import partopt
 from partopt.reporting.markdown import table
 
 GROWTH = 10
-MOST_RATIO = 15
+MOST_EXCESS = 1.5  # Of the ratio of the times over that of the sizes.
 HELP_S = 0.3
 LIMIT_S = 3
 PUBLISHED = ("occ", "dina", "media", "hpa", "heft")
@@ -46,10 +48,13 @@ class Case(NamedTuple):
 def seconds(work: Callable[[], object]) -> float:
     """Return the least time of up to three runs; long work runs once."""
     times: list[float] = []
+    gc.collect()
+    gc.freeze()  # Or the work would pay for collections over this script's own objects.
     while len(times) < 3 and sum(times) < _REPEAT_UNDER_S:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
+    gc.unfreeze()
     return min(times)
 
 
@@ -151,14 +156,18 @@ def cases(layers: int, scale: int, seed: int) -> Iterator[Case]:
         "write_annotated_profile": lambda: partopt.write_annotated_profile("copy.csv", result),
     }.items():
         yield Case(name, size, work)
-    yield Case("export_milp", few_size, lambda: partopt.export_milp(few, "few.lp"))
+    rows = partopt.export_milp(few, "few.lp")[1]
+    export = partial(partopt.export_milp, few, "few.lp")
+    yield Case("export_milp", f"{rows:,} constraints", export)
     yield Case("profile_onnx", net_size, lambda: partopt.profile_onnx("net.onnx"))
     yield Case("split_onnx", net_size, lambda: partopt.split_onnx("net.onnx", "net.json", "pieces"))
 
 
 def _row(small: tuple[Case, float], large: tuple[Case, float]) -> list[str]:
     (case, small_s), (large_case, large_s) = small, large
-    target, met = f"{MOST_RATIO} times", large_s <= MOST_RATIO * small_s
+    few, many = (int(each.size.split()[0].replace(",", "")) for each in (case, large_case))
+    most = MOST_EXCESS * many / few
+    target, met = f"{most:.0f} times", large_s <= most * small_s
     if case.most_s is not None:
         target, met = f"{case.most_s:g} s", max(small_s, large_s) <= case.most_s
     sizes = f"{case.size.split()[0]} and {large_case.size}"
