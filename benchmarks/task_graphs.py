@@ -61,7 +61,9 @@ def main() -> None:
     peers: dict[str, dict[int, float | None]] = {"plain CP-SAT": {}, "SAGA's SMT scheduler": {}}
     for index, case in enumerate(cases):
         classical = {"costs": "no-swap", "rtt_ms": 0, "bandwidth_mbps": 0.008}
-        problem = partopt.load(args.folder / case["file"], servers=int(case["processors"]), **classical)
+        problem = partopt.load(
+            args.folder / case["file"], servers=int(case["processors"]), **classical
+        )
         result, optimum = partopt.solve(problem, time_limit_s=limit_s), float(case["optimum"])
         wrong += not result.lower_bound_ms - 1e-6 <= optimum <= result.latency_ms + 1e-6
         gaps.append(result.latency_ms / optimum - 1)

@@ -34,7 +34,7 @@ def main() -> None:
         print(graph.name, first, *settings.values(), result.status, figures, flush=True)
     proven = [result.runtime_s for result in results if result.status == "optimal"]
     worst = max(excess(result.latency_ms, result.lower_bound_ms) for result in results)
-    print(f"\nProven: {len(proven)} of {len(results)}, in a median of {statistics.median(proven):.1f} s.")
+    print(f"\nProven: {len(proven)} of {len(results)}; median {statistics.median(proven):.1f} s.")
     print(f"Widest certified gap: {worst:.2%}.")
 
 

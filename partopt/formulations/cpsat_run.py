@@ -51,7 +51,7 @@ def run_cpsat(
     relative_gap: float = 0.0,
     parameters: Mapping[str, object] | None = None,
     on_solution: Callable[[Values], object] | None = None,
-    on_bound: Callable[[float], None] | None = None,
+    on_bound: Callable[[float], object] | None = None,
     braking: Braking = contextlib.nullcontext,
 ) -> Outcome:
     """Solve until the gap is reached, time is up, Ctrl-C comes or the brake is pulled."""

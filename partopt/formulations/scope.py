@@ -35,6 +35,8 @@ class Found(NamedTuple):
     rows: Ints | None = None
     finished: bool = True
     """More time would not help."""
+    argument: str = "load"
+    """What gave the bound; `cpsat` if it took the solver."""
 
 
 def exit_cases(classes: list[list[int]], entry: int | None) -> list[int]:

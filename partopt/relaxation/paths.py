@@ -10,7 +10,7 @@ from partopt.relaxation.tables import Tables
 
 
 class Windows(NamedTuple):
-    """Bounds for the layers of a segment, indexed from its first layer. Time 0 is the entry's end."""
+    """Bounds for a segment's layers, indexed from its first. Time 0 is the entry's end."""
 
     ready: Floats
     """By layer and server: when all its inputs can be there."""
@@ -45,6 +45,20 @@ def gathered(t: Tables, layer: int, degree: int, ready: Floats, at: int, counts:
 
 
 @inlined
+def may_end_by(t: Tables, layer: int, degree: int, ready: Floats, at: int, limit_ms: float) -> bool:
+    """Return False only if `gathered` cannot beat the limit. It takes one pass, not `degree`."""
+    if ready[at] + t.task_ms[layer, degree, at] >= limit_ms:
+        return False
+    shards = 0.0
+    for server in range(len(ready) if degree > 2 else 0):
+        room_ms = limit_ms - ready[server] - t.hop_ms[server, at]
+        room_ms -= t.gather[layer, degree] * t.byte_ms[server, at]
+        if room_ms > 0:
+            shards += np.floor(room_ms / t.task_ms[layer, degree, server] + 1e-9)
+    return degree <= 2 or shards >= degree
+
+
+@inlined
 def _onward(
     t: Tables, sender: int, size: float, layer: int, tail: Floats, ready: Floats, counts: Ints
 ) -> float:
@@ -54,7 +68,7 @@ def _onward(
     least = np.inf
     for degree in range(1, t.most[layer] + 1):
         for at in range(len(ready)):
-            if ready[at] + t.task_ms[layer, degree, at] + tail[at] < least:
+            if tail[at] < least and may_end_by(t, layer, degree, ready, at, least - tail[at]):
                 least = min(least, gathered(t, layer, degree, ready, at, counts) + tail[at])
     return least
 
@@ -97,7 +111,7 @@ def _fill_heads(
                         )
                         sent[at] = end[source, sender] + delay_ms
                     for at in range(servers):
-                        if sent[at] + t.task_ms[layer, degree, at] < least[at]:
+                        if may_end_by(t, layer, degree, sent, at, least[at]):
                             least[at] = min(least[at], gathered(t, layer, degree, sent, at, counts))
                 for at in range(servers):
                     finish[row, degree, at] = max(finish[row, degree, at], least[at])

@@ -45,7 +45,9 @@ def blocky_problem(seed):
     rows = []
 
     def add(sources, work_ms, weights_mb, output, kind="Other"):
-        layer = Layer(f"L{len(rows)}", work_ms * rng.uniform(0.7, 1.3), weights_mb * MB, output, kind)
+        layer = Layer(
+            f"L{len(rows)}", work_ms * rng.uniform(0.7, 1.3), weights_mb * MB, output, kind
+        )
         rows.append((layer, output, sources))
         return layer.name
 
@@ -58,7 +60,9 @@ def blocky_problem(seed):
                 end = add([end], 12, rng.choice([0, heavy / 2]), part)
             ends.append(end)
         last = add(ends + [last] * skip, 8, heavy, size)
-        last = add([last], 10, heavy, size, "Linear" if len(rows) < 7 and seed % 3 == 0 else "Other")
+        last = add(
+            [last], 10, heavy, size, "Linear" if len(rows) < 7 and seed % 3 == 0 else "Other"
+        )
     servers = [Server(1, rng.choice([64, 93]))] * rng.choice([2, 3])
     if rng.random() < 0.3:
         servers[-1] = Server(rng.choice([0.7, 1.5]), rng.choice([40, 93]))

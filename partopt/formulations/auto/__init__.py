@@ -1,4 +1,4 @@
-"""`--solver auto`: bounds and decompositions around the CP-SAT model; see formulations/bounds.md."""
+"""`--solver auto`: decompositions and bounds around CP-SAT (formulations/bounds.md)."""
 
 from partopt.formulations.auto.rounds import solve
 

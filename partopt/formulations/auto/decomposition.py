@@ -135,7 +135,12 @@ class Decomposition:
         return Scope(self._t, self._classes, case.block, *ends_ms, cutoff_ms)
 
     def _coarsen(
-        self, family: tuple[Segment, ...], case: _Case, cutoff_ms: float, seconds: float, threads: int
+        self,
+        family: tuple[Segment, ...],
+        case: _Case,
+        cutoff_ms: float,
+        seconds: float,
+        threads: int,
     ) -> bool:
         from partopt.formulations.cpsat.solving import bound_coarsely  # OR-Tools is slow to import.
 

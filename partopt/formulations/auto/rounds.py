@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 _GROWTH = 4.0
 _FIRST_ROUND = 0.3
 """The part of the time left that the first attempts at a set of jobs share."""
-import os
-
-DEBUG = os.environ.get("PD")
 
 
 def solve(incumbent: Incumbent) -> None:
@@ -55,14 +52,6 @@ class _Rounds:
                 return
             before_ms = incumbent.latency_ms
             jobs = self._proofs()
-            if DEBUG:
-                d = self._decomposition
-                print(
-                    f"left {incumbent.remaining_s:.1f} plan {incumbent.latency_ms:.4f} relaxed {self._planner.relaxed_ms:.4f} Rb {d and d.bound_ms:.4f} b {incumbent.bound_ms:.4f} {incumbent.argument}",
-                    len(jobs),
-                    [str(j.key)[:8]+str(j.key)[-5:] for j in jobs][:4],
-                    flush=True,
-                )
             replan = not jobs or (number > 0 and self._idle_rounds < 2) or number % 4 == 3
             self._run(jobs, replan)
             if replan:

@@ -118,6 +118,8 @@ class Stays:
     def _one_layer(self, layer: int) -> float:
         """Some task of the layer runs away from its input, and either gathers or is gathered."""
         t = self._t
+        if len(t.speed) == 1:
+            return np.inf
         others = ~np.eye(len(t.speed), dtype=np.bool_)
         size_bytes = self._relaxation.problem.graph.predecessors[layer][layer - 1]
         send_ms = self._relaxation.message_ms(size_bytes)[others].min(initial=np.inf)
@@ -134,7 +136,11 @@ class Stays:
         """Prove and return the bound, given one on each segment in the relaxation."""
         t, count = self._t, len(self._parts)
         spreads = np.maximum(self._spreads, spans_ms[:, None], out=self._spreads)
-        for debts in (spreads[:, _PRELOADED:], spreads[:, :_PAYING], spreads[:, _PAYING:_PRELOADED]):
+        for debts in (
+            spreads[:, _PRELOADED:],
+            spreads[:, :_PAYING],
+            spreads[:, _PAYING:_PRELOADED],
+        ):
             debts[:] = np.maximum.accumulate(np.maximum(debts, spreads[:, [_PRELOADED]]), axis=1)
 
         @functools.cache
@@ -190,7 +196,9 @@ class Stays:
         # Past the time on one server and the debt, the walk has better ways.
         cutoff_ms = float(self._figures[rows, -1].min()) * 1.05 + eviction_ms
         cases = [(group[0], end) for group in classes for end in exit_cases(classes, group[0])]
-        known = self._cases.setdefault((family, debt), dict.fromkeys(cases, Found(0.0, None, False)))
+        known = self._cases.setdefault(
+            (family, debt), dict.fromkeys(cases, Found(0.0, None, False))
+        )
         effort = Effort(seconds / sum(not found.finished for found in known.values()), threads, 0.0)
         for (home, end), found in known.items():
             t = self._t._replace(task_ms=envelope(self._t.task_ms, family))

@@ -54,7 +54,7 @@ class Stretches:
         sums = np.cumsum([0.0, *losses])
         gains = sums[lasts + 1] - sums[:-1]
         taken = np.zeros(len(lasts), np.bool_)
-        chosen = []
+        chosen: list[tuple[int, int]] = []
         for first in np.argsort(-gains.round(6), kind="stable").tolist():
             last = int(lasts[first])
             if (

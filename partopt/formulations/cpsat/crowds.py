@@ -222,4 +222,6 @@ def leave_home(placement: Placement, debt: Debt, squads: list[list[Squad]]) -> N
             busy = placement.model.new_bool_var("")
             placement.model.add(load == 0).only_enforce_if(~busy)
             tail = placement.ticks(others.min())
-            placement.model.add(placement.span >= load + tail).only_enforce_if(busy, *(~on for on in at_home))
+            placement.model.add(placement.span >= load + tail).only_enforce_if(
+                busy, *(~on for on in at_home)
+            )

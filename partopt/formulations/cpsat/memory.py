@@ -170,10 +170,11 @@ class Memory:
                     half, 0.0, per_byte_ms, self._resident[task], [on, overflows[server]]
                 )
         for (a, b), goes in self._placement.precedes.items():
-            free = partitions.units[a].end + halves[a] + halves[b]
-            model.add(partitions.units[b].start >= free).only_enforce_if(
-                goes, ~partitions.mates[a][b]
-            )
+            earlier, later = partitions.units[a], partitions.units[b]
+            apart = goes, ~partitions.mates[a][b]
+            model.add(later.start >= earlier.end + halves[a] + halves[b]).only_enforce_if(apart)
+            if not partitions.entry:
+                model.add(later.rank > earlier.rank).only_enforce_if(apart)
         for server in overflows:
             tasks = [task for task in self._tasks if server in task.on]
             entries = sum(partitions.both(partitions.units[k].leads, k.on[server]) for k in tasks)
@@ -197,7 +198,9 @@ class Memory:
             model.add(start >= begins).only_enforce_if(task.on[server])
             firsts.append(first := model.new_bool_var(""))
             model.add_implication(first, task.on[server])
-            model.add(start == begins).only_enforce_if(first)
+            for other in partitions.mates[task]:
+                if (other, task) in self._placement.precedes:
+                    model.add_implication(first, ~self._placement.precedes[other, task])
             self._at_least(begins, 0.0, per_byte_ms, self._resident[task], [first])
         model.add_bool_or(~overflows, *firsts)
 

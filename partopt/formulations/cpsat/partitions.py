@@ -71,7 +71,7 @@ class Partitions:
     def _flows(self) -> list[Flow]:
         placement, t = self.placement, self.placement.scope.tables
         readers: dict[int, tuple[float, list[Task]]] = {}
-        flows = []
+        flows: list[Flow] = []
         for task in placement.tasks:
             if task.gathers:
                 size_bytes = t.gather[task.layer, task.degree]
@@ -128,7 +128,7 @@ class Partitions:
                         model.add(a == b).only_enforce_if(same)
 
     def _send_messages(self) -> None:
-        """(C10) A partition starts after each one that it needs has ended and sent it one message."""
+        """(C10) A partition waits for one message from each partition that it needs."""
         model, placement = self.model, self.placement
         for sender, receiver in dict.fromkeys(
             (f.producer, c) for f in self.flows for c in f.consumers
@@ -160,11 +160,12 @@ class Partitions:
         for index, flow in enumerate(self.flows if links else ()):
             if flow.producer is sender and receiver in flow.consumers:
                 cargo.append((flow.size_bytes, 1))
-            elif (made := self.together(flow.producer, sender)) is not None and flow.size_bytes:
-                if (needed := self._needed(index, receiver)) is not None:
-                    carried = model.new_bool_var("")
-                    model.add_bool_or(~made, ~needed, carried)
-                    cargo.append((flow.size_bytes, carried))
+                continue
+            made = self.together(flow.producer, sender) if flow.size_bytes else None
+            if made is not None and (needed := self._needed(index, receiver)) is not None:
+                carried = model.new_bool_var("")
+                model.add_bool_or(~made, ~needed, carried)
+                cargo.append((flow.size_bytes, carried))
         for (rtt_ms, byte_ms), crosses in links.items():
             transfer = sum(placement.ticks(size * byte_ms) * carried for size, carried in cargo)
             arrival = self.units[sender].end + placement.ticks(rtt_ms) + transfer

@@ -59,7 +59,7 @@ class Output:
 
 def count_tasks(narrowed: Narrowed) -> int:
     """Return the number of tasks in the model of a narrowed segment."""
-    degrees = narrowed.ends.any(axis=2)
+    degrees = narrowed.ends.sum(axis=2) > 0
     return int((degrees * (np.arange(degrees.shape[1]) + 1)).sum() - degrees[:, 1].sum())
 
 
@@ -74,7 +74,7 @@ class Placement:
         elastic: bool,
         omitted: Container[int] = (),
     ) -> None:
-        """If `elastic`, a task may take longer than it does alone. `omitted` layers get no tasks."""
+        """An `elastic` task may take longer than it does alone. `omitted` layers get none."""
         self.scope, self.narrowed, self.tick_ms = scope, narrowed, tick_ms
         self.model = model = cp_model.CpModel()
         self.horizon = math.ceil(scope.cutoff_ms / tick_ms - 1e-6) - 1

@@ -65,7 +65,9 @@ def bound_coarsely(
             squads = Crowds(placement, crowds, eviction).squads
             if debt is not None:
                 leave_home(placement, debt, squads)
-            found = _run(incumbent, placement, effort, lambda _: as_rows([]), tuning=_BRIEF_PRESOLVE)
+            found = _run(
+                incumbent, placement, effort, lambda _: as_rows([]), tuning=_BRIEF_PRESOLVE
+            )
         assert isinstance(found, Found)
         known_ms = max(known_ms, found.bound_ms)
         if found.bound_ms < trial.cutoff_ms - slack_ms:
@@ -144,8 +146,8 @@ def _in_whole_ms(scope: Scope) -> bool:
     layers = slice(segment.first, segment.last + 1)
     sizes = t.before.size[t.before.start[segment.first] : t.before.start[segment.last + 1]]
     delays = np.outer(np.unique(t.byte_ms), np.r_[sizes, t.gather[layers].ravel()])
-    times = [t.task_ms[layers], t.hop_ms, delays, scope.entry_ms, scope.exit_ms, [scope.cutoff_ms]]
-    values = np.concatenate([np.ravel(some) for some in times])
+    times = t.task_ms[layers], t.hop_ms, delays, scope.entry_ms, scope.exit_ms
+    values = np.concatenate([[scope.cutoff_ms], *(some.ravel() for some in times)])
     values = values[np.isfinite(values)]
     return bool(np.all(np.abs(values - values.round()) <= 1e-12 * values))
 
@@ -174,14 +176,18 @@ def _run(
         min(effort.seconds, incumbent.remaining_s),
         threads=effort.threads,
         seed=incumbent.seed,
-        parameters={"absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms, "subsolvers": _SEARCHES,
-"num_full_subsolvers": effort.threads,
-**_PARAMETERS, **(tuning or {})},
+        parameters={
+            "absolute_gap_limit": effort.slack_ms / 4 / placement.tick_ms,
+            "subsolvers": _SEARCHES,
+            "num_full_subsolvers": effort.threads,
+            **_PARAMETERS,
+            **(tuning or {}),
+        },
         on_solution=on_rows and (lambda values: on_rows(rows(values))),
         on_bound=on_bound and (lambda ticks: on_bound(in_ms(ticks))),
         braking=incumbent.braking,
     )
     if outcome.verdict == "infeasible":
-        return Found(in_ms(placement.horizon + 1))
+        return Found(in_ms(placement.horizon + 1), argument="cpsat")
     found = None if outcome.values is None else rows(outcome.values)
-    return Found(in_ms(outcome.bound or 0.0), found, outcome.verdict == "solved")
+    return Found(in_ms(outcome.bound or 0.0), found, outcome.verdict == "solved", "cpsat")

@@ -18,7 +18,7 @@ class Debt(NamedTuple):
 
 
 class Eviction:
-    """Tasks in the entry's partition send nothing before it ends; the rest wait for its eviction."""
+    """The entry's partition sends nothing before it ends, and is then evicted."""
 
     def __init__(self, placement: Placement, debt: Debt) -> None:
         self._placement = placement

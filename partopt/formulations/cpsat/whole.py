@@ -37,6 +37,6 @@ def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, th
         on_rows=lambda rows: incumbent.offer(to_plan(relaxation, rows)),
         on_bound=lambda bound_ms: incumbent.prove(bound_ms + extra_ms, "cpsat"),
     )
-    incumbent.prove(found.bound_ms + extra_ms, "cpsat")
+    incumbent.prove(found.bound_ms + extra_ms, found.argument)
     # A much better plan needs finer ticks than the one that this model was scaled to.
     return found.finished and incumbent.latency_ms - extra_ms >= cutoff_ms

@@ -13,7 +13,7 @@ from partopt.heuristics.search.timing import FREE, Workspace, time_layerwise, wo
 from partopt.relaxation.compiled import Floats, Ints, compiled
 from partopt.relaxation.families import shape
 from partopt.relaxation.load import narrow
-from partopt.relaxation.paths import only_on, gathered, tails
+from partopt.relaxation.paths import gathered, may_end_by, only_on, tails
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation, Tables
 
@@ -55,7 +55,7 @@ def _list_schedule(
         best_ms, degree, home = np.inf, 1, 0
         for shards in range(1, t.most[layer] + 1):
             for at in range(servers):
-                if ready[at] + t.task_ms[layer, shards, at] + w.tail[layer, at] < best_ms:
+                if may_end_by(t, layer, shards, ready, at, best_ms - w.tail[layer, at]):
                     score_ms = gathered(t, layer, shards, ready, at, counts) + w.tail[layer, at]
                     if score_ms < best_ms * (1 - 1e-12):
                         best_ms, degree, home = score_ms, shards, at
@@ -147,7 +147,7 @@ class LayerwisePlanner:
                         floor_ms = 0.0 if floors_ms is None else floors_ms[block][entry]
                         rows = self._improve_block(block, entry, start_ms, floor_ms, rows, steps)
                     else:
-                        rows = self._anneal(rows, steps, 0.1, 0.0)[0]
+                        rows = self._anneal(rows, steps, 0.3, 0.0)[0]
                 self._time(rows)
                 self._w.outside[:, FREE] = self._w.state[:, FREE]
                 parts.append(rows)
@@ -160,7 +160,7 @@ class LayerwisePlanner:
         return np.concatenate(scheduled)
 
     def _tasks(self, layers: Ints) -> int:
-        return int(len(layers) + np.minimum(self._t.most[layers] - 1, 3).sum())
+        return int(len(layers) + 2 * np.minimum(self._t.most[layers] - 1, 3).sum())
 
     def _time(self, rows: Ints) -> float:
         return time_layerwise(self._t, self._w, rows, len(rows))[0]
@@ -183,13 +183,14 @@ class LayerwisePlanner:
         best_ms = self._time(best)
         if not steps:
             return best
-        if best_ms > start_ms + floor_ms:
+        # The bound only saves annealing, so it must not cost more than the annealing does.
+        if best_ms > start_ms + floor_ms and steps > self._t.task_ms[0].size * len(self._t.speed):
             ends_ms = only_on(self._t, entry), self._w.tail[block.last]
             floor_ms = max(floor_ms, narrow(self._t, block, *ends_ms, best_ms - start_ms).bound_ms)
         enough_ms = (start_ms + floor_ms) * (1 + 1e-9)
-        restarts = min(max(int(steps / (8 * self._tasks(layers) ** 2)), 1), 12)
+        restarts = min(max(int(steps / (4 * self._tasks(layers) ** 2)), 1), 12)
         runs = [(fresh[run % len(fresh)], 3.0 ** (run % 3)) for run in range(restarts)]
-        runs += [(start, 0.15) for start in seen[-2:]]
+        runs += [(start, 0.4) for start in seen[-2:]]
         for start, heat in runs:
             if best_ms > enough_ms:
                 rows, latency_ms = self._anneal(start, steps / len(runs), heat, enough_ms)
@@ -211,8 +212,8 @@ class LayerwisePlanner:
     ) -> tuple[Ints, float]:
         layers = rows[rows[:, PART] == MAIN, LAYER]
         typical_ms = float(self._t.task_ms[layers, 1].min(axis=1).mean())
-        hot_ms = 0.4 * heat * typical_ms * self._rng.uniform(0.6, 1.6) + 1e-300
-        cold_ms = 0.002 * typical_ms + 1e-300
+        hot_ms = 0.12 * heat * typical_ms * self._rng.uniform(0.6, 1.6) + 1e-300
+        cold_ms = min(0.04 * typical_ms + 1e-300, hot_ms / 10)
         seed = self._rng.getrandbits(31)
         course = Course(int(steps) + 1, hot_ms, cold_ms, enough_ms, 0.1 / len(layers), seed)
         return anneal(self._t, self._w, rows, course)[:2]

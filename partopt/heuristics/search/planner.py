@@ -11,12 +11,12 @@ from partopt.heuristics.search.layerwise import LayerwisePlanner, solo_rows
 from partopt.heuristics.search.polishing import Polisher, Timed
 from partopt.heuristics.search.rows import from_schedule, to_plan
 from partopt.heuristics.search.timing import time_layerwise, workspace
+from partopt.heuristics.search.touring import tour
 from partopt.problem.evaluator import Schedule
 from partopt.problem.gap import TOLERANCE
-from partopt.problem.graph import MB
 from partopt.problem.plan import Plan
-from partopt.relaxation.compiled import Floats, Ints
-from partopt.relaxation.segments import Segment, blocks
+from partopt.relaxation.compiled import Ints
+from partopt.relaxation.segments import blocks
 from partopt.relaxation.tables import Relaxation, charged
 
 # Rows timed at an effort of 1; each takes under a second on one core.
@@ -77,8 +77,8 @@ class Planner:
             swept = streaming.sweep(effort * LAYERWISE_BUDGET / 2, self._stopped, effort)
             for rows in groupings(self.relaxation, swept):
                 self._keep("streaming", rows)
-            if tour := _tour(streaming, self.relaxation):
-                for rows in groupings(self.relaxation, streaming.sweep(0, self._stopped, 0, tour)):
+            if exits := tour(streaming, self.relaxation):
+                for rows in groupings(self.relaxation, streaming.sweep(0, self._stopped, 0, exits)):
                     self._keep("touring", rows)
         report()
         self.polish(effort)
@@ -91,10 +91,8 @@ class Planner:
         if relaxed_ms < self.relaxed_ms * (1 - 1e-12):
             self.relaxed_ms = relaxed_ms
             # A start that is worse for now may polish into a better plan than its forerunner.
-            self._pool = {
-                k.replace("relaxed", "earlier"): v
-                for k, v in sorted(self._pool.items(), key=lambda item: -item[1].latency_ms)
-            }
+            for stale in [name for name in self._pool if name.startswith("relaxed")]:
+                self._keep("earlier", self._pool.pop(stale).rows)
             for name, grouped in enumerate(groupings(self.relaxation, rows)):
                 self._keep(f"relaxed {name % 2}", grouped)
 
@@ -131,31 +129,3 @@ class Planner:
         timed = self._polisher.timed(rows)
         if name not in self._pool or timed.latency_ms < self._pool[name].latency_ms * (1 - 1e-12):
             self._pool[name] = timed
-
-
-def _tour(planner: LayerwisePlanner, relaxation: Relaxation) -> dict[Segment, Floats]:
-    """Return exits that lead through each fast server in turn, so that every EPC holds weights.
-
-    Each move is made at the block of its stretch whose last layer has the smallest inputs.
-    """
-    t, graph = relaxation.tables, relaxation.problem.graph
-    hosts = [s for s in np.argsort(-t.speed, kind="stable") if t.speed[s] >= 0.85 * t.speed.max()]
-    weights = np.cumsum(t.weight[:, 1])
-    stops = min(len(hosts), int(weights[-1] / MB / t.epc.max()) + 1)
-    stretches: dict[int, list[Segment]] = {}
-    for block in planner.blocks[:-1]:
-        stretches.setdefault(round(stops * weights[block.last] / (weights[-1] or 1)), []).append(
-            block
-        )
-    moves = [
-        min(stretches[stop], key=lambda b: max(graph.predecessors[b.last].values(), default=0))
-        for stop in range(1, stops)
-        if stop in stretches
-    ]
-    exits, stop = {}, 0
-    for block in planner.blocks if moves else ():
-        stop += block in moves
-        tail_ms = planner.tail_ms(block.last)
-        forced = block is not planner.blocks[-1]
-        exits[block] = tail_ms + forced * tail_ms.max() * (np.arange(len(t.speed)) != hosts[stop])
-    return exits

@@ -56,10 +56,9 @@ class Polisher:
         while low < len(best.rows) and not stopped():
             rows = best.rows
             edges = _boundaries(rows)
-            low = int(edges[np.searchsorted(edges, low, side="right") - 1])
             reach = width if whole else int(width * self._rng.uniform(0.7, 1.3))
-            middle = int(edges[min(np.searchsorted(edges, low + reach), len(edges) - 1)])
-            high = int(edges[min(np.searchsorted(edges, middle + _LOOKAHEAD_ROWS), len(edges) - 1)])
+            middle = _next_boundary(edges, low + reach)
+            high = _next_boundary(edges, middle + _LOOKAHEAD_ROWS)
             share = budget * (middle - low) / total / (high - low)
             steps = min(share, depth * 100 * (middle - low) * min(middle - low + 10, 100))
             if steps >= min(_FEWEST_STEPS, middle - low):
@@ -68,10 +67,8 @@ class Polisher:
                     best = tried
             if middle == len(rows):
                 break
-            edges = _boundaries(best.rows)
-            low = int(
-                edges[np.searchsorted(edges, max(low + 1, middle + len(best.rows) - len(rows)))]
-            )
+            grown = len(best.rows) - len(rows)
+            low = _next_boundary(_boundaries(best.rows), max(low + 1, middle + grown))
         return best
 
     def _anneal(
@@ -108,3 +105,7 @@ def _boundaries(rows: Ints) -> Ints:
     split = rows[:, DEGREE] > 1
     pending = np.cumsum(np.where(rows[:, PART] == MAIN, -rows[:, DEGREE], 1) * split)
     return np.flatnonzero(np.r_[True, (pending[:-1] == 0) & (rows[1:, JOIN] == 0), True])
+
+
+def _next_boundary(edges: Ints, position: int) -> int:
+    return int(edges[min(int(np.searchsorted(edges, position)), len(edges) - 1)])

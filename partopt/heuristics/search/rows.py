@@ -39,7 +39,7 @@ def to_plan(relaxation: Relaxation, rows: Ints) -> Plan:
         if degree > 1:
             splits[name] = degree
     partitions = (
-        Partition(tuple(names), relaxation.servers[server], weight_mode(stream))
+        Partition(tuple(names), relaxation.servers[server], weight_mode(stream == 1))
         for names, server, stream in groups
     )
     return Plan(tuple(partitions), splits)
