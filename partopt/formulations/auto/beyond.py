@@ -36,15 +36,18 @@ class Beyond:
         self._whole_fits = not solve_whole(incumbent, relaxation, 0.0, 1)
         self._calls = 0
 
-    def jobs(self, urgent: bool) -> list[Job]:
-        """Prove what the last jobs found, and return the next; fewer unless `urgent`."""
+    def jobs(self, lost_ms: float, urgent: bool) -> list[Job]:
+        """Prove what the last jobs found, and return the next; fewer unless `urgent`.
+
+        `lost_ms` is what the best plan loses to the best schedule of the relaxation.
+        """
         incumbent = self._incumbent
         spans_ms = np.array([self._decomposition.span_ms(part) for part in self._parts])
         self._stretches.prove(spans_ms)
         if self._stays is not None:
             self._stays.prove(spans_ms)
         self._calls += urgent
-        jobs = self._stays.jobs() if self._stays is not None and self._overfull() else []
+        jobs = self._stays.jobs() if self._stays is not None and self._overfull(lost_ms) else []
         if urgent and len(self._parts) > 1 and (self._calls <= 3 if self._whole_fits else not jobs):
             stretches = self._stretches.jobs(spans_ms, _STRETCH_TASKS[: self._calls][-1])
             jobs += stretches if self._calls > 1 or not self._whole_fits else []
@@ -53,8 +56,8 @@ class Beyond:
             jobs.insert(0, Job("whole", whole, max(1, len(jobs))))
         return jobs
 
-    def _overfull(self) -> bool:
+    def _overfull(self, lost_ms: float) -> bool:
         """Return whether weights outgrow an EPC at a real cost."""
         t = self._relaxation.tables
         crowded = bool(t.weight[:, 1].sum() / MB > t.epc.min() / 2)
-        return crowded and self._incumbent.latency_ms > 1.005 * self._incumbent.bound_ms
+        return crowded and lost_ms > 0.005 * self._incumbent.latency_ms

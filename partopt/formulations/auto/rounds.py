@@ -99,7 +99,7 @@ class _Rounds:
             )
         short_ms = self._planner.relaxed_ms - decomposition.bound_ms
         if lost_ms > 0.8 * slack_ms or not jobs:
-            others = self._open(self._beyond.jobs(lost_ms > short_ms or not jobs))
+            others = self._open(self._beyond.jobs(lost_ms, lost_ms > short_ms or not jobs))
             jobs = others if others and lost_ms > 10 * short_ms else others + jobs
         return jobs
 
