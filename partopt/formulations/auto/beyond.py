@@ -23,11 +23,8 @@ class Beyond:
     def __init__(
         self, incumbent: Incumbent, relaxation: Relaxation, decomposition: Decomposition
     ) -> None:
-        self._incumbent, self._relaxation, self._decomposition = (
-            incumbent,
-            relaxation,
-            decomposition,
-        )
+        self._incumbent, self._relaxation = incumbent, relaxation
+        self._decomposition = decomposition
         self._parts = segments(incumbent.problem.graph, SKIP_SPAN)
         self._stretches = Stretches(incumbent, relaxation, self._parts)
         switches = incumbent.problem.costs.switch != "never"

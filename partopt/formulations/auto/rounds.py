@@ -118,10 +118,12 @@ class _Rounds:
         scale = 0.95 * room_s / wanted_s if wanted_s > room_s / 3 else 1.0
         threads = max(1, incumbent.threads // max(len(jobs), 1))
 
+        reserve_s = min(0.05 * incumbent.remaining_s, 1.0)  # To put the round's findings together.
+
         def attempt(job: Job) -> None:
-            if not incumbent.done and job.run(
-                max(scale * self._slices[job.key] / threads, 0.05), threads
-            ):
+            seconds = max(scale * self._slices[job.key] / threads, 0.05)
+            seconds = min(seconds, incumbent.remaining_s - reserve_s)
+            if seconds > 0 and not incumbent.done and job.run(seconds, threads):
                 self._finished.add(job.key)
 
         with ThreadPoolExecutor(incumbent.threads) as pool:

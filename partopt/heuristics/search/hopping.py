@@ -4,7 +4,7 @@ import numpy as np
 
 from partopt.heuristics.search.layerwise import solo_rows
 from partopt.heuristics.search.rows import JOIN, SERVER, STREAM
-from partopt.relaxation.compiled import Floats, Ints, compiled
+from partopt.relaxation.compiled import Floats, Ints, compiled, inlined
 from partopt.relaxation.segments import segments
 from partopt.relaxation.tables import Relaxation, Tables, memory_mb, penalty
 
@@ -16,60 +16,77 @@ _SCORE, _TIME, _HOST, _MODE, _FROM, _PARENT, _IDLE = range(7)
 _WORK, _WEIGHT, _PEAK, _INPUT, _STREAMED = range(5)
 
 
+@inlined
+def _vacancy(beam: Floats, score: float, alike_ms: float) -> int:
+    """Return the label that one with this score should replace, or -1."""
+    worst = 0
+    for slot in range(len(beam)):
+        if score - alike_ms < beam[slot, _SCORE] <= score:
+            return -1
+        if beam[slot, _SCORE] > beam[worst, _SCORE]:
+            worst = slot
+    return worst if score < beam[worst, _SCORE] else -1
+
+
+@inlined
+def _branch(
+    t: Tables,
+    hosts: Ints,
+    steps: Floats,
+    old: Floats,
+    beams: Floats,
+    move: tuple[int, int, int, int],
+) -> None:
+    """Follow a label with one partition, of each length, on one host in one mode."""
+    low, parent, host, mode = move
+    here, there = hosts[int(old[_HOST])], hosts[host]
+    arrival_ms = old[_TIME]
+    if low:
+        arrival_ms += t.hop_ms[here, there] + steps[low, _INPUT] * t.byte_ms[here, there]
+    continues = low > 0 and here == there and mode == 1 and old[_MODE] == 1
+    work = resident = peak = 0.0
+    for step in range(low, min(len(steps), low + (1 if mode else _LONGEST_STEP))):
+        work += steps[step, _WORK]
+        resident += steps[step, _WEIGHT] * (1 - mode)
+        peak = max(peak, steps[step, _PEAK])
+        memory = memory_mb(t.rules, peak, resident, mode == 1)
+        busy_ms = work * penalty(t.rules, memory, t.epc[there]) / t.speed[there]
+        busy_ms = max(busy_ms, steps[low, _STREAMED + host] * mode)
+        swap_ms = t.rules.swap_ms_per_mb * memory + t.rules.swap_ms_per_byte * resident
+        if old[_IDLE + host] < 0:
+            start_ms = max(arrival_ms, t.rules.cold_ms_per_byte * resident)
+            start_ms += t.rules.enclave_ms + t.rules.handshake_ms * (low > 0)
+        elif continues:
+            start_ms = arrival_ms
+        else:
+            start_ms = max(arrival_ms, old[_IDLE + host] + swap_ms) + t.rules.entry_ms
+        end_ms = start_ms + busy_ms
+        # Among labels of about one time, prefer those with few hosts in use or still evicting.
+        score = end_ms + 0.02 * swap_ms
+        for other in range(len(hosts)):
+            if other != host and old[_IDLE + other] >= 0:
+                score += 0.02 * max(0.0, old[_IDLE + other] - end_ms) + 1e-4
+        slot = _vacancy(beams[step + 1], score, 0.004 * busy_ms + 1e-9)
+        if slot >= 0:
+            new = beams[step + 1, slot]
+            for other in range(len(hosts)):
+                new[_IDLE + other] = old[_IDLE + other]
+            new[_SCORE], new[_TIME], new[_IDLE + host] = score, end_ms, end_ms + swap_ms
+            new[_HOST], new[_MODE], new[_FROM], new[_PARENT] = host, mode, low, parent
+        if memory > 1.5 * t.epc[there]:
+            break
+
+
 @compiled
 def _extend(t: Tables, hosts: Ints, kinds: Ints, beam: int, steps: Floats, labels: Floats) -> None:
-    """Beam search over the boundaries between steps. Every server is taken to overflow."""
+    """Beam search, with a beam for each kind of host. Every server is taken to overflow."""
     for low in range(len(steps)):
         for parent in range(labels.shape[1]):
             old = labels[low, parent]
             for choice in range(2 * len(hosts) if old[_SCORE] < np.inf else 0):
                 host, mode = choice // 2, choice % 2
-                here, there = hosts[int(old[_HOST])], hosts[host]
-                arrival_ms = old[_TIME]
-                if low:
-                    arrival_ms += (
-                        t.hop_ms[here, there] + steps[low, _INPUT] * t.byte_ms[here, there]
-                    )
-                continues = low > 0 and here == there and mode == 1 and old[_MODE] == 1
-                work = resident = peak = 0.0
-                for high in range(
-                    low + 1, min(len(steps), low + (1 if mode else _LONGEST_STEP)) + 1
-                ):
-                    work += steps[high - 1, _WORK]
-                    resident += steps[high - 1, _WEIGHT] * (1 - mode)
-                    peak = max(peak, steps[high - 1, _PEAK])
-                    memory = memory_mb(t.rules, peak, resident, mode == 1)
-                    busy_ms = work * penalty(t.rules, memory, t.epc[there]) / t.speed[there]
-                    busy_ms = max(busy_ms, steps[low, _STREAMED + host] * mode)
-                    swap_ms = t.rules.swap_ms_per_mb * memory + t.rules.swap_ms_per_byte * resident
-                    if old[_IDLE + host] < 0:
-                        start_ms = max(arrival_ms, t.rules.cold_ms_per_byte * resident)
-                        start_ms += t.rules.enclave_ms + t.rules.handshake_ms * (low > 0)
-                    elif continues:
-                        start_ms = arrival_ms
-                    else:
-                        start_ms = max(arrival_ms, old[_IDLE + host] + swap_ms) + t.rules.entry_ms
-                    end_ms = start_ms + busy_ms
-                    score = end_ms + 0.02 * swap_ms
-                    for other in range(len(hosts)):
-                        if other != host and old[_IDLE + other] >= 0:
-                            score += 0.02 * max(0.0, old[_IDLE + other] - end_ms) + 1e-4
-                    worst, twin = kinds[host] * beam, False
-                    for slot in range(kinds[host] * beam, (kinds[host] + 1) * beam):
-                        twin |= (
-                            abs(labels[high, slot, _SCORE] - score) < 0.004 * busy_ms + 1e-9
-                            and labels[high, slot, _SCORE] <= score
-                        )
-                        if labels[high, slot, _SCORE] > labels[high, worst, _SCORE]:
-                            worst = slot
-                    new = labels[high, worst]
-                    if score < new[_SCORE] and not twin:
-                        for other in range(len(hosts)):
-                            new[_IDLE + other] = old[_IDLE + other]
-                        new[_SCORE], new[_TIME], new[_IDLE + host] = score, end_ms, end_ms + swap_ms
-                        new[_HOST], new[_MODE], new[_FROM], new[_PARENT] = host, mode, low, parent
-                    if memory > 1.5 * t.epc[there]:
-                        break
+                beams = labels[:, kinds[host] * beam : (kinds[host] + 1) * beam]
+                _branch(t, hosts, steps, old, beams, (low, parent, host, mode))
 
 
 def hopping_rows(relaxation: Relaxation) -> Ints:
