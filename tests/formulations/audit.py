@@ -16,7 +16,7 @@ from partopt.formulations.auto.decomposition import Decomposition
 from partopt.formulations.auto.stays import Stays
 from partopt.formulations.auto.stretches import Stretches
 from partopt.formulations.incumbent import Incumbent
-from partopt.formulations.work_bound import work_bound
+from partopt.formulations.work_bound import overhead_ms, work_bound
 from partopt.heuristics.search.planner import Planner
 from partopt.problem.graph import MB
 from partopt.relaxation import families
@@ -99,11 +99,12 @@ def every_bound(problem):
         witness, relaxation = Witness(problem), Relaxation.of(problem)
         witness.prove(work_bound(problem), "work")
         planner = Planner(relaxation, 0)
+        witness.prove(planner.layerwise.path_ms + overhead_ms(problem), "paths")
         decomposition = Decomposition(witness, planner)
         decomposition.chain()
         for _ in range(3):
             planner.layerwise.sweep(0, lambda: False, 0, decomposition.exits_ms)
-            decomposition.narrow_new()
+            decomposition.narrow_new(lambda: False)
             for job in decomposition.jobs(witness.slack_ms / 10):
                 job.run(10, 1)
             decomposition.chain()

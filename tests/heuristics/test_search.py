@@ -6,6 +6,7 @@ import pytest
 from partopt import Layer, evaluate, generate, load, solve
 from partopt.heuristics import baseline_plans
 from partopt.heuristics.search import search
+from partopt.heuristics.search.planner import Planner
 from partopt.heuristics.search.polishing import Polisher
 from partopt.heuristics.search.rows import MAIN, as_rows, from_schedule, to_plan
 from partopt.problem.graph import MB
@@ -50,6 +51,14 @@ def test_search_repeats_itself_and_beats_every_other_heuristic(family, costs):
     assert plan == search(problem, seed=7, effort=0.05)
     others = [evaluate(problem, other).latency_ms for other in baseline_plans(problem)]
     assert evaluate(problem, plan).latency_ms <= min(others)
+
+
+def test_no_effort_at_all_still_gives_a_plan():
+    """An exact solve asks for this when its time is just running out."""
+    problem = load(generate("residual", 300), bandwidth_mbps=1000)
+    planner = Planner(Relaxation.of(problem), 0)
+    planner.search(0.0)
+    assert evaluate(problem, planner.plan).latency_ms == pytest.approx(planner.best.latency_ms)
 
 
 def test_search_hops_so_that_idle_servers_preload():

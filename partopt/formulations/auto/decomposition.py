@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -71,19 +71,19 @@ class Decomposition:
         solved = self._spans[segment].min() if segment in self._spans else 0.0
         return max(float(solved), windows(self._t, segment, self._free, self._free).path_ms)
 
-    def narrow_new(self) -> bool:
+    def narrow_new(self, stopped: Callable[[], bool]) -> bool:
         """Give the bounds that need no solver to the cases now in play; return if any was new."""
         known = len(self._entered) + len(self._narrowed)
         t = self._t
         for block in self._spans:
             entry = self._peers[self._layerwise.pieces[block].entry][0]
-            if (block, entry) not in self._entered and not self._incumbent.done:
+            if (block, entry) not in self._entered and not stopped():
                 self._entered.add((block, entry))
                 paths_ms = windows(t, block, only_on(t, entry), self._free).finish[-1].min(axis=0)
                 for server in self._exits(block, entry):
                     self._record(_Case(block, entry, server), paths_ms[server])
             for case, cutoff_ms, _ in self._short(block):
-                if case not in self._narrowed and not self._incumbent.done:
+                if case not in self._narrowed and not stopped():
                     self._narrowed.add(case)
                     ends_ms = only_on(t, case.entry), only_on(t, case.exit)
                     self._record(case, narrow(t, block, *ends_ms, cutoff_ms).bound_ms)

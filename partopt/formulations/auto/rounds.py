@@ -63,10 +63,15 @@ class _Rounds:
         if decomposition is None:
             return
         decomposition.chain()
+        spare_s = 0.8 * self._incumbent.remaining_s  # Many unequal servers make endless cases.
+
+        def stopped() -> bool:
+            return self._incumbent.done or self._incumbent.remaining_s < spare_s
+
         for _ in range(2 * len(self._planner.relaxation.classes)):
             if not self._incumbent.done:
                 self._sweep(0.0)
-            if self._incumbent.done or not decomposition.narrow_new():
+            if not decomposition.narrow_new(stopped) or stopped():
                 return
 
     def _sweep(self, effort: float) -> None:

@@ -101,6 +101,11 @@ class LayerwisePlanner:
         self._rank = self._w.tail.min(axis=1) + tables.task_ms.min(axis=(1, 2))
         self._shapes = {block: shape(tables, block) for block in blocks if not block.chain}
 
+    @property
+    def path_ms(self) -> float:
+        """The path bound on the whole relaxation."""
+        return float(self._rank.max())
+
     def tail_ms(self, layer: int) -> Floats:
         """Return a bound on the time that follows a layer, by its server."""
         return np.array(self._w.tail[layer])

@@ -51,7 +51,7 @@ class Polisher:
             total <= 2 * _WINDOW_ROWS or self._t.rules.enclave_ms + self._t.rules.handshake_ms > 0
         )
         # Each window costs two timings of the whole plan, so a huge plan gets few, wide windows.
-        width = total if whole else max(_WINDOW_ROWS, int(8 * total * total / budget))
+        width = total if whole else max(_WINDOW_ROWS, int(8 * total * total / max(budget, 1.0)))
         low = 0
         while low < len(best.rows) and not stopped():
             rows = best.rows
