@@ -33,7 +33,7 @@ def tiny_problem(seed):
     layers, servers, max_split = SHAPES[seed % len(SHAPES)]
     problem = random_problem(seed, layers, servers, max_split)
     splittable = sum(layer.kind != "other" for layer in problem.graph.layers)
-    return replace(problem, max_split=1) if splittable > 2 else problem
+    return replace(problem, max_split=min(max_split, 4 - splittable) if splittable < 4 else 1)
 
 
 def blocky_problem(seed):
