@@ -8,7 +8,7 @@ from tests.formulations import audit
 from tests.problems import graph_of
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 4223])  # On 4223, presolve loses the optimum.
 def test_solvers_agree_with_enumeration_and_no_bound_passes_it(seed):
     audit.audit_tiny(seed)
 

@@ -28,6 +28,8 @@ _COARSE = 0.01
 # a plan in hand, which local search has had its turn at, so each core runs a complete search.
 _PARAMETERS = {"linearization_level": 0, "use_lns": False, "use_feasibility_jump": False}
 _SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
+# On the large coefficients of the memory constraints, presolve can cut off the optimum.
+_NO_PRESOLVE = {"cp_model_presolve": False}
 _BRIEF_PRESOLVE = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
 
 
@@ -108,7 +110,7 @@ def solve_fully(
             ]
         )
 
-    return _run(incumbent, placement, effort, rows, on_rows, on_bound)
+    return _run(incumbent, placement, effort, rows, on_rows, on_bound, _NO_PRESOLVE)
 
 
 def _placement(
