@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -86,10 +87,13 @@ def _supervise(incumbent: Incumbent, solver: str, run_heuristics: bool) -> bool:
     Return whether the user interrupted it.
     """
     pool = ThreadPoolExecutor(1)
+    listening = threading.Event()  # Nothing is found before Ctrl-C would keep it.
+    pool.submit(listening.wait, 1.0)
     running = pool.submit(_run_solver, incumbent, solver, run_heuristics)
     pool.shutdown(wait=False)
     interrupted = False
     try:
+        listening.set()
         while not running.done() and not incumbent.done:
             wait([running], timeout=min(0.02, incumbent.remaining_s))
     except KeyboardInterrupt:
