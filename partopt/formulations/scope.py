@@ -1,5 +1,6 @@
 """What a model of one segment is asked, and what it answers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from partopt.relaxation.compiled import Floats, Ints
@@ -17,6 +18,8 @@ class Scope(NamedTuple):
     """When the entry ends, by its server; infinity bars one."""
     exit_ms: Floats
     cutoff_ms: float
+    floors: Sequence[tuple[Segment, float]] = ()
+    """Bounds already proven on parts of the segment, each from one cut layer to a later one."""
 
 
 class Effort(NamedTuple):

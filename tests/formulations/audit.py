@@ -7,6 +7,7 @@ import random
 import sys
 import time
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 
@@ -14,14 +15,18 @@ from partopt import PRESETS, Cluster, Layer, Link, Partition, Plan, Problem, Ser
 from partopt.formulations import cpsat
 from partopt.formulations.auto.decomposition import Decomposition
 from partopt.formulations.auto.stays import Stays
-from partopt.formulations.auto.stretches import Stretches
+from partopt.formulations.auto.stretches import Stretches, cut_ends
+from partopt.formulations.cpsat.solving import bound_coarsely
+from partopt.formulations.cpsat.spreading import Debts
 from partopt.formulations.incumbent import Incumbent
+from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms, work_bound
 from partopt.heuristics.search.planner import Planner
 from partopt.problem.graph import MB
 from partopt.relaxation import families
-from partopt.relaxation.segments import segments
-from partopt.relaxation.tables import Relaxation
+from partopt.relaxation.paths import only_on
+from partopt.relaxation.segments import SKIP_SPAN, segments
+from partopt.relaxation.tables import Relaxation, charged
 from tests.enumeration import optimum
 from tests.problems import graph_of, random_problem
 
@@ -72,6 +77,29 @@ def blocky_problem(seed):
     return Problem(graph_of(*rows), cluster, costs, 2, rng.random() < 0.1)
 
 
+def swapping_problem(seed):
+    """One fork between heavy layers, where every switch costs and good plans change server."""
+    rng = random.Random(seed)
+    size, part = rng.choice([0.05, 0.3]) * MB, rng.choice([0.01, 0.1]) * MB
+    rows = []
+
+    def add(sources, work_ms, weights_mb, output, kind="Other"):
+        layer = Layer(f"L{len(rows)}", work_ms * rng.uniform(0.8, 1.2), weights_mb * MB, 0, kind)
+        rows.append((layer, output, sources))
+        return layer.name
+
+    kinds = ["Other"] * 3
+    kinds[rng.randrange(3)] = rng.choice(["Linear", "Conv", "Other"])
+    entry = add([add([], 10, rng.choice([2, 10, 39]), 20 * MB)], 1, 0, size)
+    fork = [add([entry], 8, rng.choice([0, 4]), size, kind) for kind in kinds[: rng.choice([1, 2])]]
+    heads = [add([add(fork, 4, 0, part)], 3, 0, part) for _ in range(2)]
+    add([add(heads, 8, rng.choice([0, 4]), 20 * MB, kinds[2])], 10, rng.choice([2, 10, 39]), size)
+    link = Link(rng.choice([1000, 3000]), rng.choice([0.5, 3]))
+    cluster = Cluster((Server(1, 52),) * rng.choice([2, 3, 4]), link)
+    costs = replace(PRESETS["sgx1"], switch="always", jump=4.0, runtime_mb=0.0, hmac_mb_per_ms=0.1)
+    return Problem(graph_of(*rows), cluster, costs, 2)
+
+
 class Witness(Incumbent):
     """Starts from a poor plan, never tires, and notes the best bound of each argument."""
 
@@ -92,37 +120,34 @@ def by_cpsat(problem):
     return incumbent.latency_ms, incumbent.bound_ms
 
 
+@mock.patch.object(families, "SMALLEST_CROWD", 2)
 def every_bound(problem):
     """Push each bound as far as it goes, with crowds from two layers up."""
-    smallest, families.SMALLEST_CROWD = families.SMALLEST_CROWD, 2
-    try:
-        witness, relaxation = Witness(problem), Relaxation.of(problem)
-        witness.prove(work_bound(problem), "work")
-        planner = Planner(relaxation, 0)
-        witness.prove(planner.layerwise.path_ms + overhead_ms(problem), "paths")
-        decomposition = Decomposition(witness, planner)
-        decomposition.chain()
-        for _ in range(3):
-            planner.layerwise.sweep(0, lambda: False, 0, decomposition.exits_ms)
-            decomposition.narrow_new(lambda: False)
-            for job in decomposition.jobs(witness.slack_ms / 10):
-                job.run(10, 1)
-            decomposition.chain()
-        parts = segments(problem.graph)
-        spans_ms = np.array([decomposition.span_ms(part) for part in parts])
-        stretches = Stretches(witness, relaxation, parts)
-        for job in stretches.jobs(spans_ms, 4):
+    witness, relaxation = Witness(problem), Relaxation.of(problem)
+    witness.prove(work_bound(problem), "work")
+    planner = Planner(relaxation, 0)
+    witness.prove(planner.layerwise.path_ms + overhead_ms(problem), "paths")
+    decomposition = Decomposition(witness, planner)
+    decomposition.chain()
+    for _ in range(3):
+        planner.layerwise.sweep(0, lambda: False, 0, decomposition.exits_ms)
+        decomposition.narrow_new(lambda: False)
+        for job in decomposition.jobs(witness.slack_ms / 10):
             job.run(10, 1)
-        stretches.prove(spans_ms)
-        if problem.costs.switch != "never":
-            stays = Stays(witness, relaxation, parts)
-            for _ in range(6):
-                stays.prove(spans_ms)
-                for job in stays.jobs():
-                    job.run(10, 1)
-        return witness.bounds
-    finally:
-        families.SMALLEST_CROWD = smallest
+        decomposition.chain()
+    parts = segments(problem.graph)
+    spans_ms = np.array([decomposition.span_ms(part) for part in parts])
+    stretches = Stretches(witness, relaxation, parts)
+    for job in stretches.jobs(spans_ms, 4):
+        job.run(10, 1)
+    stretches.prove(spans_ms)
+    if problem.costs.switch != "never":
+        stays = Stays(witness, relaxation, parts)
+        stays.prove(spans_ms)
+        for job in stays.jobs():
+            job.run(10, 1)
+        stays.prove(spans_ms)
+    return witness.bounds
 
 
 def check_bounds(problem, best_ms):
@@ -152,12 +177,47 @@ def audit_blocky(seed):
     return check_bounds(problem, solve(problem, "cpsat", threads=1, time_limit_s=1).latency_ms)
 
 
+@mock.patch.object(families, "SMALLEST_CROWD", 2)
+def audit_swapping(seed):
+    """Under the debts that a good plan has, no bound on its fork passes the time that it takes.
+
+    Return the bound's share of that time, or `None` if the plan keeps the fork on one server.
+    """
+    problem = swapping_problem(seed)
+    schedule = solve(problem, "cpsat", threads=1, time_limit_s=1).schedule
+    graph, relaxation = problem.graph, Relaxation.of(problem)
+    parts, t = segments(graph, SKIP_SPAN), relaxation.tables
+    index, fork = max(enumerate(parts), key=lambda pair: len(pair[1].layers))
+    runs = {schedule.graph.layers[m].name: run for run in schedule.runs for m in run.members}
+    entry, last = runs[f"L{fork.first - 1}"], runs[f"L{fork.last}"]
+    inside = {name for name in runs if int(name[1:].split("#")[0]) in fork.layers}
+    if all(runs[name].server == entry.server for name in inside):
+        return None
+    ms_per_byte = problem.costs.load_ms(1.0)
+
+    def swap_ms(run):
+        members = (schedule.graph.layers[member] for member in run.members)
+        weights = (layer.weight_bytes for layer in members if layer.name not in inside)
+        return None if run.price.streamed else ms_per_byte * sum(weights)
+
+    swaps_ms = swap_ms(entry), swap_ms(last)
+    debts = Debts(
+        entry.server, last.server, ms_per_byte, charged(t, ms_per_byte).task_ms, *swaps_ms
+    )
+    span_ms = np.diff(cut_ends(schedule, parts))[index]
+    ends_ms = only_on(t, entry.server), only_on(t, last.server)
+    scope = Scope(t, relaxation.classes, fork, *ends_ms, 1.1 * span_ms)
+    found = bound_coarsely(Witness(problem), scope, (fork,), Effort(10, 1, 0.01), 0.0, debts)
+    assert found.bound_ms <= span_ms * (1 + 1e-9), (found.bound_ms, span_ms)
+    return found.bound_ms / span_ms
+
+
 if __name__ == "__main__":
     seeds = range(int(sys.argv[1]), int(sys.argv[2]))
     for seed in seeds:
-        for audit in (audit_tiny, audit_blocky):
+        for audit in (audit_tiny, audit_blocky, audit_swapping):
             try:
                 audit(seed)
             except Exception as error:
                 print(audit.__name__, seed, repr(error), flush=True)
-    print(f"Checked {2 * len(seeds)} problems.")
+    print(f"Checked {3 * len(seeds)} problems.")

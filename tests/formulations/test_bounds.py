@@ -18,6 +18,11 @@ def test_no_bound_passes_the_plain_formulation(seed):
     audit.audit_blocky(seed)
 
 
+def test_bounds_under_debts_come_close_to_real_plans_but_never_pass_them():
+    shares = [share for seed in range(20) if (share := audit.audit_swapping(seed)) is not None]
+    assert sum(share > 0.99 for share in shares) >= 5
+
+
 def test_a_bound_above_a_plan_is_an_error():
     problem = Problem(generate("chain", 3))
     incumbent = Incumbent(problem, solve(problem, "occ").plan, deadline=0)

@@ -49,7 +49,8 @@ class Beyond:
             stretches = self._stretches.jobs(spans_ms, _STRETCH_TASKS[: self._calls][-1])
             jobs += stretches if self._calls > 1 or not self._whole_fits else []
         if urgent and self._whole_fits:
-            whole = functools.partial(solve_whole, incumbent, self._relaxation)
+            floors = self._stretches.floors(spans_ms, 0, len(self._parts) - 1)
+            whole = functools.partial(solve_whole, incumbent, self._relaxation, floors=floors)
             jobs.insert(0, Job("whole", whole, max(1, len(jobs))))
         return jobs
 

@@ -14,10 +14,12 @@ from partopt.formulations.work_bound import overhead_ms
 from partopt.heuristics.search.layerwise import Piece
 from partopt.heuristics.search.planner import Planner
 from partopt.relaxation.compiled import Floats
-from partopt.relaxation.families import envelope, families, find_crowds
+from partopt.relaxation.families import Family, families, find_crowds
 from partopt.relaxation.load import narrow
 from partopt.relaxation.paths import only_on, tails, windows
 from partopt.relaxation.segments import Segment
+
+_COARSE = 0.005
 
 
 class _Case(NamedTuple):
@@ -41,7 +43,7 @@ class Decomposition:
         self._families = families(self._t, blocks)
         self._entered: set[tuple[Segment, int]] = set()
         self._narrowed: set[_Case] = set()
-        self._coarsened: set[tuple[tuple[Segment, ...], int, int]] = set()
+        self._coarsened: set[tuple[Family, int, int]] = set()
         self.exits_ms: dict[Segment, Floats] = {}
         """A bound on the time that follows each block, by its exit's server."""
         self.floors_ms: dict[Segment, Floats] = {}
@@ -136,7 +138,7 @@ class Decomposition:
 
     def _coarsen(
         self,
-        family: tuple[Segment, ...],
+        family: Family,
         case: _Case,
         cutoff_ms: float,
         seconds: float,
@@ -144,10 +146,10 @@ class Decomposition:
     ) -> bool:
         from partopt.formulations.cpsat.solving import bound_coarsely  # OR-Tools is slow to import.
 
-        tables = self._t._replace(task_ms=envelope(self._t.task_ms, family))
-        scope = self._scope(case, cutoff_ms)._replace(tables=tables, segment=family[0])
+        scope = self._scope(case._replace(block=family[0]), cutoff_ms)
         known_ms = float(min(self._spans[block][case.entry, case.exit] for block in family))
-        found = bound_coarsely(self._incumbent, scope, Effort(seconds, threads, 0.0), known_ms)
+        effort = Effort(seconds, threads, _COARSE * cutoff_ms)
+        found = bound_coarsely(self._incumbent, scope, family, effort, known_ms)
         for block in family:
             self._record(case._replace(block=block), found.bound_ms)
         if found.finished:

@@ -44,10 +44,19 @@ class Stretches:
                 float(best[-1]) + overhead_ms(self._incumbent.problem), "stretches"
             )
 
+    def floors(self, spans_ms: Floats, first: int, last: int) -> list[tuple[Segment, float]]:
+        """Return every bound on a part of a stretch."""
+        parts, single = self._parts, {(i, i): spans_ms[i] for i in range(first, last + 1)}
+        return [
+            (Segment(parts[a].first, parts[b].last), float(bound_ms))
+            for (a, b), bound_ms in [*single.items(), *self._bounds.copy().items()]
+            if first <= a and b <= last
+        ]
+
     def jobs(self, spans_ms: Floats, size: int) -> list[Job]:
         """Return jobs for disjoint stretches, of about `size` tasks each."""
         slack_ms = self._incumbent.slack_ms
-        ends_ms = _cut_ends(self._incumbent.schedule, self._parts)
+        ends_ms = cut_ends(self._incumbent.schedule, self._parts)
         losses = np.diff(ends_ms) - spans_ms
         lasts = np.searchsorted(self._tasks, self._tasks[:-1] + size, side="right") - 2
         lasts = np.maximum(lasts, np.arange(len(lasts)))
@@ -55,7 +64,11 @@ class Stretches:
         gains = sums[lasts + 1] - sums[:-1]
         taken = np.zeros(len(lasts), np.bool_)
         chosen: list[tuple[int, int]] = []
-        for first in np.argsort(-gains.round(6), kind="stable").tolist():
+        # Of stretches with the same loss, that with the most room on both sides of it goes first.
+        moments = np.cumsum([0.0, *(losses * (self._tasks[:-1] + self._tasks[1:]) / 2)])
+        centres = (moments[lasts + 1] - moments[:-1]) / np.maximum(gains, 1e-300)
+        skews = np.abs(centres - (self._tasks[:-1] + self._tasks[lasts + 1]) / 2)
+        for first in np.lexsort((skews, -(gains / slack_ms * 10).round())).tolist():
             last = int(lasts[first])
             if (
                 gains[first] > slack_ms / 10
@@ -68,25 +81,35 @@ class Stretches:
         return [
             Job(
                 ("stretch", a, b),
-                functools.partial(self._solve, a, b, ends_ms[b + 1] - ends_ms[a], share_ms),
+                functools.partial(
+                    self._solve, spans_ms, a, b, ends_ms[b + 1] - ends_ms[a], share_ms
+                ),
             )
             for a, b in chosen
             if self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
         ]
 
     def _solve(
-        self, first: int, last: int, cutoff_ms: float, slack_ms: float, seconds: float, threads: int
+        self,
+        spans_ms: Floats,
+        first: int,
+        last: int,
+        cutoff_ms: float,
+        slack_ms: float,
+        seconds: float,
+        threads: int,
     ) -> bool:
         t, classes = self._relaxation.tables, self._relaxation.classes
         segment = Segment(self._parts[first].first, self._parts[last].last)
         entry_ms = np.min([only_on(t, group[0]) for group in classes], axis=0)
         scope = Scope(t, classes, segment, entry_ms, np.zeros(len(t.speed)), float(cutoff_ms))
+        scope = scope._replace(floors=self.floors(spans_ms, first, last))
         found = solve_fully(self._incumbent, scope, Effort(seconds, threads, slack_ms), False)
         self._bounds[first, last] = max(self._bounds.get((first, last), 0.0), found.bound_ms)
         return found.finished
 
 
-def _cut_ends(schedule: Schedule, parts: list[Segment]) -> Floats:
+def cut_ends(schedule: Schedule, parts: list[Segment]) -> Floats:
     """Return the time of the first entry, then when each segment ends in a plan."""
     problem, costs = schedule.problem, schedule.problem.costs
     ends: dict[str, float] = {}

@@ -1,12 +1,16 @@
 """(C7) Redundant constraints on each server's load, which give the solver its bounds."""
 
+import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable
 
 from partopt.formulations.cpsat.placement import Expression, Literal, Placement, Task
 from partopt.heuristics.search.rows import MAIN
+from partopt.relaxation.compiled import Floats
 
 _THRESHOLDS = 5
+_SPEED_SCALE = 1000
 
 
 def bound_loads(placement: Placement) -> None:
@@ -19,6 +23,7 @@ def bound_loads(placement: Placement) -> None:
         if not task.gathers
         for source in placement.inputs(task.layer)
     )
+    _share_the_work(placement)
     for server in range(len(placement.scope.tables.speed)):
         tasks = [task for task in placement.tasks if task.ticks.get(server)]
         _between_thresholds(placement, server, tasks)
@@ -31,6 +36,55 @@ def bound_loads(placement: Placement) -> None:
                 earlier = [task for task in tasks if before[row, task.layer - first]]
                 if len(earlier) > 1:
                     _before_a_join(placement, server, layer, earlier)
+
+
+def paces(speeds: Floats) -> list[int]:
+    """Return whole numbers in proportion to the speeds, each rounded up against the fastest."""
+    scaled = [math.ceil(_SPEED_SCALE * (speed / speeds.max())) for speed in speeds]
+    return [pace // math.gcd(*scaled) for pace in scaled]
+
+
+def _share_the_work(placement: Placement) -> None:
+    """What one server cannot fit between its first head and its last tail, the others must."""
+    model, pace = placement.model, paces(placement.scope.tables.speed)
+    done: Expression = 0
+    for server in range(len(pace)):
+        if tasks := [task for task in placement.tasks if task.ticks.get(server)]:
+            load = model.new_int_var(0, placement.horizon, "")
+            model.add(load == _load(server, tasks))
+            head = _least(placement, [(task.heads[server], task.on[server]) for task in tasks])
+            tail = _least(placement, [(task.tails[server], task.on[server]) for task in tasks])
+            used = _any_on(placement, server, tasks)
+            model.add(placement.span >= head + load + tail).only_enforce_if(used)
+            idle = min(k.heads[server] for k in tasks) + min(k.tails[server] for k in tasks)
+            model.add(placement.span >= load + min(idle, placement.floor))
+            model.add(load == 0).only_enforce_if(~used)
+            done += pace[server] * load
+    work: Expression = 0
+    for tasks in placement.of_layer.values():
+        by_degree: Counter[int] = Counter()
+        for task in tasks:
+            by_degree[task.degree] += min(pace[s] * ticks for s, ticks in task.ticks.items())
+        least = min(by_degree.values())
+        work += least + sum(
+            (by_degree[task.degree] - least) * task.present for task in tasks if task.part == MAIN
+        )
+    model.add(done >= work)
+
+
+def _least(placement: Placement, choices: list[tuple[int, Literal]]) -> Expression:
+    """Return a variable that is at least the least value whose literal holds, if one does."""
+    values = sorted({value for value, _ in choices})
+    if len(values) == 1:
+        return values[0]
+    least = placement.model.new_int_var(values[0], values[-1], "")
+    earlier: list[Literal] = []
+    for value, above in itertools.pairwise(values):
+        some = placement.model.new_bool_var("")
+        placement.model.add_max_equality(some, earlier + [on for v, on in choices if v == value])
+        placement.model.add(least >= above).only_enforce_if(~some)
+        earlier = [some]
+    return least
 
 
 def _load(server: int, tasks: Iterable[Task]) -> Expression:

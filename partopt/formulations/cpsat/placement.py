@@ -87,8 +87,10 @@ class Placement:
         self.ancestry = ancestry(scope.tables, scope.segment)
         self.precedes: dict[tuple[Task, Task], Literal] = {}
         """Both tasks are on one server, in this order."""
-        self._arrivals: dict[tuple[int, float, int], Expression] = {}
+        self._arrivals: dict[tuple[int | Task, float, int], Expression] = {}
         self._elastic = elastic
+        self.barriers_queue = not omitted
+        """Whether a barrier must wait for its server. A model that only bounds need not say so."""
         if scope.segment.first:
             servers = np.flatnonzero(np.isfinite(scope.entry_ms)).tolist()
             on = self._choice(servers, self.true)
@@ -102,8 +104,16 @@ class Placement:
         if elastic:
             self._sequence()
         self._break_symmetry()
+        for part, floor_ms in scope.floors:
+            start = self.outputs[part.first - 1].end if part.first else 0
+            end = self.span if part.last == scope.segment.last else self.outputs[part.last].end
+            model.add(end >= start + self.ticks(floor_ms))
         self.objective: Expression = self.span
-        model.add_decision_strategy([self.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE)
+
+    def branch_on(self, tasks: list[Task]) -> None:
+        """Have the solver place these tasks first, in this order."""
+        choices = [on for task in tasks for on in task.on.values() if on is not self.true]
+        self.model.add_decision_strategy(choices, cp_model.CHOOSE_FIRST, cp_model.SELECT_MAX_VALUE)
 
     def ticks(self, time_ms: float) -> int:
         """Round a time down. Whatever passes the horizon is just past it."""
@@ -119,11 +129,11 @@ class Placement:
         edges = self.scope.tables.before.of(layer)
         return {source: size for source, size in edges.items() if source in self.outputs}
 
-    def arrival(self, source: int, size_bytes: float, server: int) -> Expression:
-        """Return the earliest that a task on `server` can start, given this input."""
+    def arrival(self, source: int | Task, size_bytes: float, server: int) -> Expression:
+        """Return the earliest that a task on `server` can start, given this layer or shard."""
         key = source, size_bytes, server
         if key not in self._arrivals:
-            output = self.outputs[source]
+            output = source if isinstance(source, Task) else self.outputs[source]
             delays = {sender: self.delay(sender, server, size_bytes) for sender in output.on}
             usual = max(delays.values())
             savings = sum((usual - d) * output.on[s] for s, d in delays.items() if d < usual)
@@ -202,8 +212,7 @@ class Placement:
             for server, on in barrier.on.items():
                 self.model.add_bool_or(~on, *(shard.on[server] for shard in shards))
                 for shard in shards:
-                    delays = {sender: self.delay(sender, server, size_bytes) for sender in shard.on}
-                    arrival = shard.end + shard.by_server(delays)
+                    arrival = self.arrival(shard, size_bytes, server)
                     self.model.add(barrier.start >= arrival).only_enforce_if(on)
 
     def shards(self, barrier: Task) -> list[Task]:
@@ -224,7 +233,7 @@ class Placement:
         """(C5) The tasks of a server do not overlap."""
         model = self.model
         intervals: dict[int, list[cp_model.IntervalVar]] = {}
-        for task in self.tasks:
+        for task in (task for task in self.tasks if self.barriers_queue or not task.gathers):
             size = None
             if self._elastic and not task.gathers:
                 size = model.new_int_var(min(task.ticks.values()), self.horizon + 1, "")

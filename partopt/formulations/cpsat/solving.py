@@ -4,25 +4,28 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
+from ortools.sat.python import cp_model
 
-from partopt.formulations.cpsat.crowds import Crowds, leave_home
+from partopt.formulations.cpsat.crowds import Crowds
+from partopt.formulations.cpsat.dominance import keep_shards_together
 from partopt.formulations.cpsat.energy import bound_loads
 from partopt.formulations.cpsat.memory import Memory
 from partopt.formulations.cpsat.partitions import Partitions
 from partopt.formulations.cpsat.placement import Placement, count_tasks
-from partopt.formulations.cpsat.spreading import Debt, Eviction
+from partopt.formulations.cpsat.spreading import Debts, spread
 from partopt.formulations.cpsat_run import Values, run_cpsat
 from partopt.formulations.incumbent import Incumbent
 from partopt.formulations.scope import Effort, Found, Scope
 from partopt.heuristics.search.rows import as_rows
 from partopt.relaxation.compiled import Ints
-from partopt.relaxation.families import find_crowds
+from partopt.relaxation.families import Family, envelope, least_crowds
 from partopt.relaxation.load import narrow
 
 MAX_RELAXED_TASKS = 260
 MAX_FULL_TASKS = 100
 _MOST_TICKS = 2**27
-_COARSE = 0.01
+_COARSE_TICKS = 16
+_STEP = 0.15
 
 # The linear relaxation of these models is too weak to pay for itself. Every model looks only below
 # a plan in hand, which local search has had its turn at, so each core runs a complete search.
@@ -30,7 +33,15 @@ _PARAMETERS = {"linearization_level": 0, "use_lns": False, "use_feasibility_jump
 _SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
 # On the large coefficients of the memory constraints, presolve can cut off the optimum.
 _NO_PRESOLVE = {"cp_model_presolve": False}
-_BRIEF_PRESOLVE = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
+_GUIDED = {"search_branching": cp_model.PARTIAL_FIXED_SEARCH}
+_COARSE = {
+    **_GUIDED,
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+    "max_presolve_iterations": 1,
+    "new_linear_propagation": False,
+    "use_sat_inprocessing": False,
+}
 
 
 def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
@@ -42,37 +53,47 @@ def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
     def rows(values: Values) -> Ints:
         return as_rows([(t.layer, t.part, t.degree, s, 0, 0) for t, s in placement.placed(values)])
 
-    return _run(incumbent, placement, effort, rows)
+    keep_shards_together(placement)
+    placement.branch_on(sorted(placement.tasks, key=lambda k: -scope.tables.work[k.layer, 1]))
+    return _run(incumbent, placement, effort, rows, tuning=_GUIDED)
 
 
 def bound_coarsely(
-    incumbent: Incumbent, scope: Scope, effort: Effort, known_ms: float, debt: Debt | None = None
+    incumbent: Incumbent,
+    scope: Scope,
+    family: Family,
+    effort: Effort,
+    known_ms: float,
+    debts: Debts | None = None,
 ) -> Found:
-    """Raise a known bound on a segment of the relaxation, with its crowds only counted.
+    """Raise a bound that holds for a family of segments, with their crowds only counted.
 
-    With a debt, the bound is on the schedules that use a server besides the entry's. Low cutoffs
-    are refuted much sooner than high ones, so they go first.
+    The scope names the family's first segment. With debts, the bound is on the schedules that use
+    a server besides the entry's. Low cutoffs are refuted much sooner than high ones, so go first.
     """
     deadline = time.monotonic() + effort.seconds
-    crowds = find_crowds(scope.tables, scope.segment)
-    omitted = {layer for crowd in crowds for layer in crowd}
-    slack_ms = _COARSE * scope.cutoff_ms
+    t = scope.tables
+    crowds = least_crowds(t, family)
+    omitted = {layer for crowd in crowds for layer in crowd.layers}
+    t = t._replace(task_ms=envelope(t.task_ms, family))
+    slack_ms = effort.slack_ms
     while known_ms < scope.cutoff_ms - slack_ms:
-        step_ms = max((scope.cutoff_ms - known_ms) / 3, 0.08 * scope.cutoff_ms)
-        trial = scope._replace(cutoff_ms=min(known_ms + step_ms + slack_ms, scope.cutoff_ms))
-        effort = Effort(max(deadline - time.monotonic(), 0.0), effort.threads, slack_ms)
+        step_ms = max((scope.cutoff_ms - known_ms) / 3, _STEP * scope.cutoff_ms)
+        cutoff_ms = min(known_ms + step_ms + slack_ms, scope.cutoff_ms)
+        trial = scope._replace(tables=t, cutoff_ms=cutoff_ms)
+        effort = effort._replace(seconds=max(deadline - time.monotonic(), 0.0))
         found = placement = _placement(trial, effort, MAX_RELAXED_TASKS, omitted=omitted)
         if isinstance(placement, Placement):
-            eviction = Eviction(placement, debt) if debt and debt.eviction_ms else None
-            squads = Crowds(placement, crowds, eviction).squads
-            if debt is not None:
-                leave_home(placement, debt, squads)
-            found = _run(
-                incumbent, placement, effort, lambda _: as_rows([]), tuning=_BRIEF_PRESOLVE
-            )
+            if debts is None:
+                Crowds(placement, crowds)
+                keep_shards_together(placement)
+            else:
+                spread(placement, crowds, debts)
+            placement.branch_on(placement.tasks)
+            found = _run(incumbent, placement, effort, lambda _: as_rows([]), tuning=_COARSE)
         assert isinstance(found, Found)
         known_ms = max(known_ms, found.bound_ms)
-        if found.bound_ms < trial.cutoff_ms - slack_ms:
+        if found.bound_ms < cutoff_ms - slack_ms:
             return Found(known_ms, finished=found.finished)
     return Found(known_ms)
 
@@ -93,6 +114,9 @@ def solve_fully(
     if incumbent.done:
         return Found(placement.narrowed.bound_ms, finished=False)
     placement.objective += Memory(partitions, cold_start).setup
+    placement.model.add_decision_strategy(
+        [placement.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE
+    )
 
     def rows(values: Values) -> Ints:
         placed = dict(placement.placed(values))
@@ -137,7 +161,8 @@ def _placement(
     if tasks > most_tasks or not effort.seconds:
         return Found(narrowed.bound_ms, finished=tasks > most_tasks)
     # Rounding loses under a tick for each task and message on a path.
-    tick_ms = 1.0 if whole else max(effort.slack_ms / (8 * tasks), cutoff_ms / _MOST_TICKS)
+    per_slack = _COARSE_TICKS if omitted else 8 * tasks
+    tick_ms = 1.0 if whole else max(effort.slack_ms / per_slack, cutoff_ms / _MOST_TICKS)
     placement = Placement(scope._replace(cutoff_ms=cutoff_ms), narrowed, tick_ms, elastic, omitted)
     bound_loads(placement)
     return placement

@@ -1,5 +1,7 @@
 """One model for the whole problem."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from partopt.formulations.cpsat.solving import solve_fully
@@ -20,7 +22,13 @@ def solve(incumbent: Incumbent) -> None:
         finished = solve_whole(incumbent, relaxation, incumbent.remaining_s, incumbent.threads)
 
 
-def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, threads: int) -> bool:
+def solve_whole(
+    incumbent: Incumbent,
+    relaxation: Relaxation,
+    seconds: float,
+    threads: int,
+    floors: Sequence[tuple[Segment, float]] = (),
+) -> bool:
     """Look for a plan that beats the incumbent. Return whether more time would not help."""
     problem = incumbent.problem
     extra_ms, free = overhead_ms(problem), np.zeros(len(relaxation.servers))
@@ -28,7 +36,9 @@ def solve_whole(incumbent: Incumbent, relaxation: Relaxation, seconds: float, th
     cutoff_ms = incumbent.latency_ms - extra_ms
     # Where all servers are alike, any of them may as well be the last layer's.
     exit_ms = only_on(relaxation.tables, 0) if len(relaxation.classes) == 1 else free
-    scope = Scope(relaxation.tables, relaxation.classes, everything, free, exit_ms, cutoff_ms)
+    scope = Scope(
+        relaxation.tables, relaxation.classes, everything, free, exit_ms, cutoff_ms, floors
+    )
     found = solve_fully(
         incumbent,
         scope,

@@ -89,14 +89,14 @@ def _extend(t: Tables, hosts: Ints, kinds: Ints, beam: int, steps: Floats, label
                 _branch(t, hosts, steps, old, beams, (low, parent, host, mode))
 
 
-def hopping_rows(relaxation: Relaxation) -> Ints:
-    """Return the best such plan that a beam search over the cut layers finds."""
+def hopping_rows(relaxation: Relaxation, servers: Ints, start: int = 0) -> Ints:
+    """Return the best such plan that a beam search finds, from the layer after a cut layer on."""
     t, graph, costs = relaxation.tables, relaxation.problem.graph, relaxation.problem.costs
-    hosts = np.argsort(-t.speed, kind="stable")[:_HOSTS]
+    hosts = servers[np.argsort(-t.speed[servers], kind="stable")[:_HOSTS]]
     group = {server: index for index, group in enumerate(relaxation.classes) for server in group}
     kinds = np.unique([group[host] for host in hosts], return_inverse=True)[1]
     firsts: list[int] = []
-    for segment in segments(graph):
+    for segment in (segment for segment in segments(graph) if segment.first >= start):
         weight_bytes = t.weight[segment.first : segment.last + 1, 1].sum()
         heavy = costs.memory_mb(0.0, 2 * weight_bytes, False) > t.epc.max()
         firsts += [
@@ -131,4 +131,4 @@ def hopping_rows(relaxation: Relaxation) -> Ints:
         rows[firsts[low] : ends[high - 1], SERVER] = hosts[host]
         rows[firsts[low] : ends[high - 1], STREAM] = mode
         rows[firsts[low], JOIN], high = mode, low
-    return rows
+    return rows[start:]

@@ -9,6 +9,7 @@ from partopt.heuristics.search.grouping import groupings
 from partopt.heuristics.search.hopping import hopping_rows
 from partopt.heuristics.search.layerwise import LayerwisePlanner, solo_rows
 from partopt.heuristics.search.polishing import Polisher, Timed
+from partopt.heuristics.search.reserving import reserving_rows
 from partopt.heuristics.search.rows import from_schedule, to_plan
 from partopt.heuristics.search.timing import time_layerwise, workspace
 from partopt.heuristics.search.touring import tour
@@ -64,7 +65,7 @@ class Planner:
         report()
         if self.lossless or self._stopped():
             return
-        self._keep("hopping", hopping_rows(self.relaxation))
+        self._keep("hopping", hopping_rows(self.relaxation, np.arange(len(t.speed))))
         everything = np.arange(len(t.most))
         host = int(t.task_ms[:, 1].sum(axis=0).argmin())
         for rows in groupings(self.relaxation, solo_rows(everything, host)):
@@ -80,6 +81,9 @@ class Planner:
             if exits := tour(streaming, self.relaxation):
                 for rows in groupings(self.relaxation, streaming.sweep(0, self._stopped, 0, exits)):
                     self._keep("touring", rows)
+            budget = effort * LAYERWISE_BUDGET / 8
+            for rows in reserving_rows(self.relaxation, self._rng, budget, self._stopped):
+                self._keep("reserving", rows)
         report()
         self.polish(effort)
         report()
