@@ -121,6 +121,7 @@ def by_cpsat(problem):
 
 
 @mock.patch.object(families, "SMALLEST_CROWD", 2)
+@mock.patch("partopt.formulations.auto.stretches._SIZES", (2, 4, 6))
 def every_bound(problem):
     """Push each bound as far as it goes, with crowds from two layers up."""
     witness, relaxation = Witness(problem), Relaxation.of(problem)
@@ -138,8 +139,9 @@ def every_bound(problem):
     parts = segments(problem.graph)
     spans_ms = np.array([decomposition.span_ms(part) for part in parts])
     stretches = Stretches(witness, relaxation, parts)
-    for job in stretches.jobs(spans_ms, 4):
-        job.run(10, 1)
+    for _ in range(3):
+        for job in stretches.jobs(spans_ms):
+            job.run(10, 1)
     stretches.prove(spans_ms)
     if problem.costs.switch != "never":
         stays = Stays(witness, relaxation, parts)

@@ -14,8 +14,6 @@ from partopt.problem.graph import MB
 from partopt.relaxation.segments import SKIP_SPAN, segments
 from partopt.relaxation.tables import Relaxation
 
-_STRETCH_TASKS = (24, 45, 70)
-
 
 class Beyond:
     """Chooses among the whole model, the stretch bound and the stay bound."""
@@ -45,9 +43,8 @@ class Beyond:
             self._stays.prove(spans_ms)
         self._calls += urgent
         jobs = self._stays.jobs() if self._stays is not None and self._overfull(lost_ms) else []
-        if urgent and len(self._parts) > 1 and (self._calls <= 3 if self._whole_fits else not jobs):
-            stretches = self._stretches.jobs(spans_ms, _STRETCH_TASKS[: self._calls][-1])
-            jobs += stretches if self._calls > 1 or not self._whole_fits else []
+        if urgent and (self._calls > 1 if self._whole_fits else not jobs):
+            jobs += self._stretches.jobs(spans_ms)
         if urgent and self._whole_fits:
             floors = self._stretches.floors(spans_ms, 0, len(self._parts) - 1)
             whole = functools.partial(solve_whole, incumbent, self._relaxation, floors=floors)

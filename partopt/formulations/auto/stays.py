@@ -1,6 +1,7 @@
 """The stay bound (B6), which prices weights that do not fit: choosing what to solve next."""
 
 import functools
+import math
 import threading
 import time
 from collections import defaultdict
@@ -18,7 +19,9 @@ from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation
 
 _JOB_WEIGHT = 16
-_NEAR = 1.05
+_NEAR = 1.03
+_HORIZON = 0.005
+"""A walk this much longer than the shortest counts 1/e as much."""
 
 
 class Stays:
@@ -85,7 +88,7 @@ class Stays:
         least_ms = self._walks[0].bound_ms
         merits: dict[Case, float] = defaultdict(float)
         for chosen in self._walks:
-            share = 1 / (1 + 100 * (chosen.bound_ms - least_ms) / (least_ms or 1))
+            share = math.exp((least_ms - chosen.bound_ms) / (_HORIZON * least_ms or 1))
             for case, merit in self._spreads.merits(chosen.spread).items():
                 merits[case] += share * merit
         running = [case.question for case in self._busy]

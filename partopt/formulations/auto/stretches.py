@@ -10,6 +10,8 @@ from partopt.formulations.cpsat.solving import solve_fully
 from partopt.formulations.incumbent import Incumbent
 from partopt.formulations.scope import Effort, Scope
 from partopt.formulations.work_bound import overhead_ms
+from partopt.heuristics.search.rows import from_schedule, to_plan
+from partopt.heuristics.search.splicing import splice
 from partopt.problem.evaluator import Schedule
 from partopt.relaxation.compiled import Floats
 from partopt.relaxation.paths import only_on
@@ -17,6 +19,8 @@ from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation
 
 _MOST_JOBS = 16
+_SIZES = (16, 30, 44, 58, 72, 100)
+"""In tasks, counting those of every degree."""
 
 
 class Stretches:
@@ -28,6 +32,7 @@ class Stretches:
         tasks = np.where(most > 1, most * (most + 3) // 2 - 1, 1)
         self._tasks = np.cumsum([0, *(tasks[p.first : p.last + 1].sum() for p in parts)])
         self._bounds: dict[tuple[int, int], float] = {}
+        self._finished: set[tuple[int, int]] = set()
 
     def prove(self, spans_ms: Floats) -> None:
         """Prove the best sum of stretches, with `spans_ms` for the segments outside them."""
@@ -53,7 +58,11 @@ class Stretches:
             if first <= a and b <= last
         ]
 
-    def jobs(self, spans_ms: Floats, size: int) -> list[Job]:
+    def jobs(self, spans_ms: Floats) -> list[Job]:
+        """Return jobs for the shortest stretches that are still open."""
+        return next(filter(None, (self._jobs(spans_ms, size) for size in _SIZES)), [])
+
+    def _jobs(self, spans_ms: Floats, size: int) -> list[Job]:
         """Return jobs for disjoint stretches, of about `size` tasks each."""
         slack_ms = self._incumbent.slack_ms
         ends_ms = cut_ends(self._incumbent.schedule, self._parts)
@@ -86,7 +95,7 @@ class Stretches:
                 ),
             )
             for a, b in chosen
-            if self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
+            if (a, b) not in self._finished and b - a + 1 < len(self._parts) and self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
         ]
 
     def _solve(
@@ -106,6 +115,11 @@ class Stretches:
         scope = scope._replace(floors=self.floors(spans_ms, first, last))
         found = solve_fully(self._incumbent, scope, Effort(seconds, threads, slack_ms), False)
         self._bounds[first, last] = max(self._bounds.get((first, last), 0.0), found.bound_ms)
+        if found.finished:
+            self._finished.add((first, last))
+        rows = from_schedule(self._relaxation, self._incumbent.schedule)
+        if found.rows is not None and rows is not None and not self._incumbent.done:
+            self._incumbent.offer(to_plan(self._relaxation, splice(t, rows, found.rows).rows))
         return found.finished
 
 

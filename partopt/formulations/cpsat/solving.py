@@ -29,19 +29,18 @@ _STEP = 0.15
 
 # The linear relaxation of these models is too weak to pay for itself. Every model looks only below
 # a plan in hand, which local search has had its turn at, so each core runs a complete search.
-_PARAMETERS = {"linearization_level": 0, "use_lns": False, "use_feasibility_jump": False}
+_PARAMETERS = {
+    "linearization_level": 0,
+    "use_lns": False,
+    "use_feasibility_jump": False,
+    "use_sat_inprocessing": False,
+    "search_branching": cp_model.PARTIAL_FIXED_SEARCH,
+}
 _SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
 # On the large coefficients of the memory constraints, presolve can cut off the optimum.
-_NO_PRESOLVE = {"cp_model_presolve": False}
-_GUIDED = {"search_branching": cp_model.PARTIAL_FIXED_SEARCH}
-_COARSE = {
-    **_GUIDED,
-    "cp_model_probing_level": 0,
-    "symmetry_level": 0,
-    "max_presolve_iterations": 1,
-    "new_linear_propagation": False,
-    "use_sat_inprocessing": False,
-}
+_BRIEF = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
+_NO_PRESOLVE = {**_BRIEF, "cp_model_presolve": False}
+_COARSE = {**_BRIEF, "new_linear_propagation": False}
 
 
 def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
@@ -55,7 +54,7 @@ def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
 
     keep_shards_together(placement)
     placement.branch_on(sorted(placement.tasks, key=lambda k: -scope.tables.work[k.layer, 1]))
-    return _run(incumbent, placement, effort, rows, tuning=_GUIDED)
+    return _run(incumbent, placement, effort, rows)
 
 
 def bound_coarsely(
@@ -114,9 +113,11 @@ def solve_fully(
     if incumbent.done:
         return Found(placement.narrowed.bound_ms, finished=False)
     placement.objective += Memory(partitions, cold_start).setup
-    placement.model.add_decision_strategy(
-        [placement.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE
-    )
+    import os
+    ST=os.environ.get("ST","c")
+    if "s" in ST: placement.model.add_decision_strategy([placement.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE)
+    if "b" in ST: placement.branch_on(sorted(placement.tasks, key=lambda k: -scope.tables.work[k.layer, 1]))
+    if "c" in ST: placement.branch_on(placement.tasks)
 
     def rows(values: Values) -> Ints:
         placed = dict(placement.placed(values))
