@@ -117,8 +117,9 @@ def _run_solver(incumbent: Incumbent, solver: str, run_heuristics: bool) -> None
     if solver != "auto":  # That one runs `search` itself, and goes on using it.
         if run_heuristics:
             from partopt.formulations.warm_start import warm_start  # Numba is slow to import.
+            from partopt.relaxation.tables import Relaxation
 
-            warm_start(incumbent)
+            warm_start(incumbent, Relaxation.of(problem))
         incumbent.tolerant = True
     if not incumbent.done:
         importlib.import_module(f"partopt.formulations.{solver}").solve(incumbent)

@@ -61,6 +61,9 @@ def run_cpsat(
     solver.parameters.random_seed = seed
     solver.parameters.relative_gap_limit = relative_gap
     solver.parameters.catch_sigint_signal = False  # It would leave Python's handler reset.
+    # In OR-Tools 9.15 these reductions together can cut off the optimum, and so falsify a bound.
+    solver.parameters.keep_all_feasible_solutions_in_presolve = True
+    solver.parameters.presolve_inclusion_work_limit = 0
     for name, value in (parameters or {}).items():
         if isinstance(value, list):
             getattr(solver.parameters, name).extend(value)

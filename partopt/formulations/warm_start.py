@@ -6,13 +6,13 @@ from partopt.heuristics.search.planner import Planner
 from partopt.relaxation.tables import Relaxation
 
 
-def warm_start(incumbent: Incumbent) -> Planner:
+def warm_start(incumbent: Incumbent, relaxation: Relaxation, effort: float = 1.0) -> Planner:
     """Offer the plans of `search` as they come, and return its planner."""
-    planner = Planner(Relaxation.of(incumbent.problem), incumbent.seed, lambda: incumbent.done)
-    if planner.relaxation.complete:
+    planner = Planner(relaxation, incumbent.seed, lambda: incumbent.done)
+    if relaxation.complete:
         incumbent.prove(planner.layerwise.path_ms + overhead_ms(incumbent.problem), "paths")
-    planner.search(1.0, lambda: offer_best(incumbent, planner))
-    incumbent.tolerant = True
+    planner.search(effort, lambda: offer_best(incumbent, planner))
+    incumbent.tolerant = effort >= 1
     return planner
 
 

@@ -109,6 +109,12 @@ class Relaxation:
         tables = _tables(problem, servers, degree)
         return cls(problem, tables, servers, [group for group in groups if group], complete)
 
+    @property
+    def exact(self) -> bool:
+        """Whether each of its schedules is a plan with the same latency."""
+        costs = self.problem.costs
+        return costs.switch == "never" and not costs.entry_ms and not self.problem.cold_start
+
     def message_ms(self, size_bytes: float) -> Floats:
         """Return the delay of a tensor from each server to each."""
         return self.tables.hop_ms + size_bytes * self.tables.byte_ms

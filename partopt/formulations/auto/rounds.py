@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Hashable
+import time
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,14 @@ from partopt.formulations.auto.jobs import Job
 from partopt.formulations.incumbent import Incumbent
 from partopt.formulations.warm_start import offer_best, warm_start
 from partopt.heuristics.search.planner import LAYERWISE_BUDGET, Planner
+from partopt.relaxation.tables import Relaxation
 
 if TYPE_CHECKING:
     from partopt.formulations.auto.beyond import Beyond
 
+_GLANCE_LAYERS = 32
+_GLANCE_EFFORT = 0.1
+_GLANCE_S = 0.3
 _GROWTH = 4.0
 _FIRST_ROUND = 0.3
 """The part of the time left that the first attempts at a set of jobs share."""
@@ -22,7 +27,12 @@ _FIRST_ROUND = 0.3
 
 def solve(incumbent: Incumbent) -> None:
     """Improve the plan and the bound until they meet or time ends."""
-    planner = warm_start(incumbent)
+    problem = incumbent.problem
+    relaxation = Relaxation.of(problem)
+    if len(problem.graph) <= _GLANCE_LAYERS and relaxation.exact:
+        _Rounds(incumbent, warm_start(incumbent, relaxation, _GLANCE_EFFORT)).glance()
+    if not incumbent.done:
+        planner = warm_start(incumbent, relaxation)
     if not incumbent.done:
         planner.adopt(incumbent.schedule)
         _Rounds(incumbent, planner).run()
@@ -56,6 +66,16 @@ class _Rounds:
             self._run(jobs, replan)
             if replan:
                 self._idle_rounds = 0 if incumbent.latency_ms < before_ms else self._idle_rounds + 1
+
+    def glance(self) -> None:
+        """Try for a moment to settle a small problem, which often takes less than `search` does."""
+        incumbent, deadline = self._incumbent, time.monotonic() + _GLANCE_S
+        while self._decomposition is not None and not incumbent.done:
+            self._explore()
+            jobs = [] if incumbent.done else self._open(self._decomposition.jobs(incumbent.slack_ms))
+            if not jobs or time.monotonic() > deadline:
+                return
+            self._attempt(jobs, lambda _: deadline - time.monotonic())
 
     def _explore(self) -> None:
         """Stitch the blocks' best schedules, until the load bounds stop changing the route."""
@@ -124,17 +144,29 @@ class _Rounds:
         # A round that would leave too little for a longer one takes all that is left.
         scale = 0.95 * room_s / wanted_s if wanted_s > room_s / 3 else 1.0
         threads = max(1, incumbent.threads // max(len(jobs), 1))
+        self._attempt(
+            jobs,
+            lambda job: max(scale * self._slices[job.key] / threads, 0.05),
+            functools.partial(self._replan, 0.2 * scale * wanted_s) if replan else None,
+        )
 
+    def _attempt(
+        self,
+        jobs: list[Job],
+        slice_s: Callable[[Job], float],
+        beside: Callable[[], None] | None = None,
+    ) -> None:
+        incumbent = self._incumbent
+        threads = max(1, incumbent.threads // max(len(jobs), 1))
         reserve_s = min(0.05 * incumbent.remaining_s, 1.0)  # To put the round's findings together.
 
         def attempt(job: Job) -> None:
-            seconds = max(scale * self._slices[job.key] / threads, 0.05)
-            seconds = min(seconds, incumbent.remaining_s - reserve_s)
+            seconds = min(slice_s(job), incumbent.remaining_s - reserve_s)
             if seconds > 0 and not incumbent.done and job.run(seconds, threads):
                 self._finished.add(job.key)
 
         with ThreadPoolExecutor(incumbent.threads) as pool:
-            running = [pool.submit(self._replan, 0.2 * scale * wanted_s)] if replan else []
+            running = [] if beside is None else [pool.submit(beside)]
             running += (pool.submit(attempt, job) for job in jobs)
         for future in running:
             future.result()

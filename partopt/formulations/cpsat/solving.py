@@ -23,6 +23,7 @@ from partopt.relaxation.load import narrow
 
 MAX_RELAXED_TASKS = 260
 MAX_FULL_TASKS = 100
+_WORTH_PRESOLVING = 32
 _MOST_TICKS = 2**27
 _COARSE_TICKS = 16
 _STEP = 0.15
@@ -37,7 +38,6 @@ _PARAMETERS = {
     "search_branching": cp_model.PARTIAL_FIXED_SEARCH,
 }
 _SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
-# On the large coefficients of the memory constraints, presolve can cut off the optimum.
 _BRIEF = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
 _NO_PRESOLVE = {**_BRIEF, "cp_model_presolve": False}
 _COARSE = {**_BRIEF, "new_linear_propagation": False}
@@ -54,7 +54,8 @@ def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
 
     keep_shards_together(placement)
     placement.branch_on(sorted(placement.tasks, key=lambda k: -scope.tables.work[k.layer, 1]))
-    return _run(incumbent, placement, effort, rows)
+    small = len(placement.tasks) <= _WORTH_PRESOLVING
+    return _run(incumbent, placement, effort, rows, tuning=_NO_PRESOLVE if small else None)
 
 
 def bound_coarsely(
@@ -113,11 +114,7 @@ def solve_fully(
     if incumbent.done:
         return Found(placement.narrowed.bound_ms, finished=False)
     placement.objective += Memory(partitions, cold_start).setup
-    import os
-    ST=os.environ.get("ST","c")
-    if "s" in ST: placement.model.add_decision_strategy([placement.span], cp_model.CHOOSE_FIRST, cp_model.SELECT_MIN_VALUE)
-    if "b" in ST: placement.branch_on(sorted(placement.tasks, key=lambda k: -scope.tables.work[k.layer, 1]))
-    if "c" in ST: placement.branch_on(placement.tasks)
+    placement.branch_on(placement.tasks)
 
     def rows(values: Values) -> Ints:
         placed = dict(placement.placed(values))
