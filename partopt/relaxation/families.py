@@ -26,21 +26,20 @@ class Crowd(NamedTuple):
     """The least time of them all on servers of speed 1."""
 
 
+def topology(t: Tables, segment: Segment) -> Hashable:
+    """Return a key that is equal for segments whose schedules can stand in for each other."""
+    starts = t.before.start[segment.first : segment.last + 2]
+    sources = np.maximum(t.before.other[starts[0] : starts[-1]] - segment.first, -2)
+    columns = sources, np.diff(starts), t.most[segment.first : segment.last + 1]
+    return segment.first > 0, *(column.tobytes() for column in columns)
+
+
 def shape(t: Tables, segment: Segment) -> Hashable:
     """Return a key that is equal for segments that differ only in their tasks' times."""
     edges = slice(t.before.start[segment.first], t.before.start[segment.last + 1])
-    sources = t.before.other[edges] - segment.first
     layers = slice(segment.first, segment.last + 1)
-    degrees = np.diff(t.before.start[segment.first : segment.last + 2])
-    columns = (
-        np.maximum(sources, -2),
-        t.before.size[edges],
-        degrees,
-        t.most[layers],
-        t.gather[layers],
-        t.weight[layers, 1],
-    )
-    return segment.first > 0, *(column.tobytes() for column in columns)
+    columns = t.before.size[edges], t.gather[layers], t.weight[layers, 1]
+    return topology(t, segment), *(column.tobytes() for column in columns)
 
 
 def families(t: Tables, segments: Iterable[Segment]) -> dict[Segment, Family]:

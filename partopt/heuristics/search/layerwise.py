@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
@@ -11,13 +12,15 @@ from partopt.heuristics.search.annealing import Course, anneal
 from partopt.heuristics.search.rows import COLUMNS, DEGREE, LAYER, MAIN, PART, SERVER
 from partopt.heuristics.search.timing import FREE, Workspace, time_layerwise, workspace
 from partopt.relaxation.compiled import Floats, Ints, compiled
-from partopt.relaxation.families import shape
+from partopt.relaxation.families import topology
 from partopt.relaxation.load import narrow
 from partopt.relaxation.paths import gathered, may_end_by, only_on, tails
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation, Tables
 
 _WINDOW_LAYERS = 160
+_MODELS = 6
+"""A block tries the schedules of this many like blocks."""
 
 
 class Piece(NamedTuple):
@@ -95,16 +98,23 @@ class LayerwisePlanner:
         self._t, self._w, self._rng = tables, workspace(tables), rng
         self._class = {server: group[0] for group in relaxation.classes for server in group}
         self._known: dict[tuple[Segment, int], list[Piece]] = {}
-        self._alike: dict[Hashable, tuple[Segment, Piece]] = {}
+        self._alike: dict[Hashable, deque[tuple[Segment, Piece]]] = defaultdict(
+            lambda: deque(maxlen=_MODELS)
+        )
         whole = Segment(0, len(tables.most) - 1)
         self._w.tail[:] = tails(tables, whole, np.zeros(len(tables.speed)))
         self._rank = self._w.tail.min(axis=1) + tables.task_ms.min(axis=(1, 2))
-        self._shapes = {block: shape(tables, block) for block in blocks if not block.chain}
+        self._shapes = {block: topology(tables, block) for block in blocks if not block.chain}
 
     @property
     def path_ms(self) -> float:
         """The path bound on the whole relaxation."""
         return float(self._rank.max())
+
+    @property
+    def repeats(self) -> bool:
+        """Whether some blocks are alike."""
+        return len(set(self._shapes.values())) < len(self._shapes)
 
     def tail_ms(self, layer: int) -> Floats:
         """Return a bound on the time that follows a layer, by its server."""
@@ -152,7 +162,7 @@ class LayerwisePlanner:
                         floor_ms = 0.0 if floors_ms is None else floors_ms[block][entry]
                         rows = self._improve_block(block, entry, start_ms, floor_ms, rows, steps)
                     else:
-                        rows = self._anneal(rows, steps, 0.3, 0.0)[0]
+                        rows = self._anneal(rows, steps, 0.3, 0.0)
                 self._time(rows)
                 self._w.outside[:, FREE] = self._w.state[:, FREE]
                 parts.append(rows)
@@ -160,7 +170,7 @@ class LayerwisePlanner:
             piece = self.pieces[block] = Piece(entry, np.concatenate(parts), span_ms)
             if small and not block.chain:
                 self._known[block, self._class[entry]] = [piece]
-                self._alike[self._shapes[block]] = block, piece
+                self._alike[self._shapes[block]].append((block, piece))
             scheduled.append(piece.rows)
         return np.concatenate(scheduled)
 
@@ -182,8 +192,9 @@ class LayerwisePlanner:
         layers = np.arange(block.first, block.last + 1)
         fresh = [rows, *(solo_rows(layers, s) for s in {entry, int(self._t.speed.argmax())})]
         seen = [self._moved(p, entry, 0) for p in self._known.get((block, self._class[entry]), [])]
-        if (alike := self._alike.get(self._shapes[block])) is not None:
-            seen.append(self._moved(alike[1], entry, block.first - alike[0].first))
+        alike = (pair for pair in self._alike[self._shapes[block]] if pair[0] != block)
+        borrowed = (self._moved(piece, entry, block.first - other.first) for other, piece in alike)
+        seen = sorted(seen, key=self._time)[:2] + sorted(borrowed, key=self._time)[:2]
         best = min(itertools.chain(seen, fresh), key=self._time)
         best_ms = self._time(best)
         if not steps:
@@ -195,11 +206,16 @@ class LayerwisePlanner:
         enough_ms = (start_ms + floor_ms) * (1 + 1e-9)
         restarts = min(max(int(steps / (4 * self._tasks(layers) ** 2)), 1), 12)
         runs = [(fresh[run % len(fresh)], 3.0 ** (run % 3)) for run in range(restarts)]
-        runs += [(start, 0.4) for start in seen[-2:]]
-        for start, heat in runs:
+        runs += [(start, 0.4) for start in seen]
+        tail = self._w.tail[block.last]
+        for number, (start, heat) in enumerate(runs):
             if best_ms > enough_ms:
-                rows, latency_ms = self._anneal(start, steps / len(runs), heat, enough_ms)
-                if latency_ms < best_ms:
+                # Ending on another server often pays only once the whole block has adapted to it.
+                kept_ms = tail[entry]
+                tail[entry] += (best_ms - start_ms) * (number == 1 and restarts > 1)
+                rows = self._anneal(start, steps / len(runs), heat, enough_ms)
+                tail[entry] = kept_ms
+                if (latency_ms := self._time(rows)) < best_ms:
                     best, best_ms = rows, latency_ms
         return best
 
@@ -214,11 +230,11 @@ class LayerwisePlanner:
 
     def _anneal(
         self, rows: Ints, steps: float, heat: float, enough_ms: float
-    ) -> tuple[Ints, float]:
+    ) -> Ints:
         layers = rows[rows[:, PART] == MAIN, LAYER]
         typical_ms = float(self._t.task_ms[layers, 1].min(axis=1).mean())
         hot_ms = 0.12 * heat * typical_ms * self._rng.uniform(0.6, 1.6) + 1e-300
         cold_ms = min(0.04 * typical_ms + 1e-300, hot_ms / 10)
         seed = self._rng.getrandbits(31)
         course = Course(int(steps) + 1, hot_ms, cold_ms, enough_ms, 0.1 / len(layers), seed)
-        return anneal(self._t, self._w, rows, course)[:2]
+        return anneal(self._t, self._w, rows, course)[0]

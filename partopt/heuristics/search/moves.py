@@ -67,7 +67,7 @@ def _move_path(
 
 @inlined
 def _resplit(t: Tables, rows: Ints, count: int, free: int, row: int) -> int:
-    """Give a layer a new degree, with its shards on distinct servers; return the new count."""
+    """Give a layer a new degree, with some shards at home and the rest away; return the count."""
     layer, servers = rows[row, LAYER], len(t.speed)
     main = row
     while rows[main, LAYER] != layer or rows[main, PART] != MAIN:
@@ -81,14 +81,18 @@ def _resplit(t: Tables, rows: Ints, count: int, free: int, row: int) -> int:
     degree = rows[main, DEGREE] = 1 + _pick(t.most[layer])
     home = rows[main, SERVER]
     turn = _pick(servers - 1)
+    near = 1 if np.random.random() < 0.4 else 1 + _pick(degree)
+    helpers = servers - 1 if np.random.random() < 0.6 else 1
     for part in range(1, degree + 1 if degree > 1 else 0):
         for column in range(COLUMNS):
             rows[count, column] = rows[main, column]
         rows[count, PART] = part
-        if part > 1 and servers > 1:
-            rows[count, SERVER] = (home + 1 + (turn + part) % (servers - 1)) % servers
+        if part > near and servers > 1:
+            rows[count, SERVER] = (home + 1 + (turn + part % helpers) % (servers - 1)) % servers
         shift(rows, count, main)
         count, main = count + 1, main + 1
+    if degree > 1 and np.random.random() < 0.3:
+        rows[main, SERVER] = rows[main - 1, SERVER]
     return count
 
 

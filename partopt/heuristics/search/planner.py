@@ -21,7 +21,7 @@ from partopt.relaxation.segments import blocks
 from partopt.relaxation.tables import Relaxation, charged
 
 # Rows timed at an effort of 1; each takes under a second on one core.
-LAYERWISE_BUDGET = 4e7
+LAYERWISE_BUDGET = 3e7
 POLISH_BUDGET = 1.6e7
 _WORTHWHILE = 0.002
 
@@ -61,7 +61,7 @@ class Planner:
     def search(self, effort: float, report: Callable[[], object] = lambda: None) -> None:
         """Run every stage once, and call `report` whenever `best` may have improved."""
         t = self.relaxation.tables
-        self.realise(self.layerwise.sweep(effort * LAYERWISE_BUDGET, self._stopped, effort))
+        self.realise(self._sweep_twice(self.layerwise, effort, effort))
         report()
         if self.lossless or self._stopped():
             return
@@ -75,7 +75,7 @@ class Planner:
             # Weights that do not fit are streamed, which moves the balance between servers.
             tables = charged(t, 2 * per_byte_ms)
             streaming = LayerwisePlanner(self.relaxation, tables, self._blocks, self._rng)
-            swept = streaming.sweep(effort * LAYERWISE_BUDGET / 2, self._stopped, effort)
+            swept = self._sweep_twice(streaming, effort / 2, effort)
             for rows in groupings(self.relaxation, swept):
                 self._keep("streaming", rows)
             if exits := tour(streaming, self.relaxation):
@@ -87,6 +87,13 @@ class Planner:
         report()
         self.polish(effort)
         report()
+
+    def _sweep_twice(self, planner: LayerwisePlanner, effort: float, depth: float) -> Ints:
+        """The second sweep lets early blocks learn from the like ones that follow them."""
+        rows = planner.sweep(effort * LAYERWISE_BUDGET, self._stopped, depth)
+        if planner.repeats and not self._stopped():
+            rows = planner.sweep(effort * LAYERWISE_BUDGET / 2, self._stopped, depth / 2)
+        return rows
 
     def realise(self, rows: Ints) -> None:
         """Make real plans of a schedule of the relaxation."""
