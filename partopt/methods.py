@@ -101,6 +101,7 @@ def _supervise(incumbent: Incumbent, solver: str, run_heuristics: bool) -> bool:
     for _ in range(5):  # A solver that was just starting may miss the first call.
         incumbent.stop()
         wait([running], timeout=_GRACE_S / 5)
+    incumbent.closed = True
     if running.done():
         running.result()
     return interrupted

@@ -41,6 +41,8 @@ class Incumbent:
         self.argument = "none"
         self.tolerant = True
         """Off until every heuristic has run, since one might gain the last 0.01%."""
+        self.closed = False
+        """The result has been taken, so a solver that is still running has nothing to add."""
         self._deadline = deadline
         self._progress = progress
         self._target_ms = target_ms

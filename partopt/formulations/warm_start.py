@@ -18,5 +18,5 @@ def warm_start(incumbent: Incumbent, relaxation: Relaxation, effort: float = 1.0
 
 def offer_best(incumbent: Incumbent, planner: Planner) -> None:
     """Offer the planner's best plan, if it claims to be an improvement."""
-    if planner.best.latency_ms < incumbent.latency_ms:
+    if not incumbent.closed and planner.best.latency_ms < incumbent.latency_ms:
         incumbent.offer(planner.plan)

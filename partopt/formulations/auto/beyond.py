@@ -39,6 +39,8 @@ class Beyond:
         incumbent = self._incumbent
         spans_ms = np.array([self._decomposition.span_ms(part) for part in self._parts])
         self._stretches.prove(spans_ms)
+        if incumbent.done:
+            return []
         if self._stays is not None:
             self._stays.prove(spans_ms)
         self._calls += urgent

@@ -41,6 +41,7 @@ class Decomposition:
         blocks = [block for block in self._layerwise.blocks if not block.chain]
         self._spans = {block: np.zeros((len(self._free),) * 2) for block in blocks}
         self._families = families(self._t, blocks)
+        self._paths_ms: dict[Segment, float] = {}
         self._entered: set[tuple[Segment, int]] = set()
         self._narrowed: set[_Case] = set()
         self._coarsened: set[tuple[Family, int, int]] = set()
@@ -70,8 +71,10 @@ class Decomposition:
 
     def span_ms(self, segment: Segment) -> float:
         """Return a bound on a block, or on one layer of a chain, wherever it starts and ends."""
+        if segment not in self._paths_ms and not self._incumbent.done:
+            self._paths_ms[segment] = windows(self._t, segment, self._free, self._free).path_ms
         solved = self._spans[segment].min() if segment in self._spans else 0.0
-        return max(float(solved), windows(self._t, segment, self._free, self._free).path_ms)
+        return max(float(solved), self._paths_ms.get(segment, 0.0))
 
     def narrow_new(self, stopped: Callable[[], bool]) -> bool:
         """Give the bounds that need no solver to the cases now in play; return if any was new."""

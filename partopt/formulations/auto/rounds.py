@@ -72,7 +72,9 @@ class _Rounds:
         incumbent, deadline = self._incumbent, time.monotonic() + _GLANCE_S
         while self._decomposition is not None and not incumbent.done:
             self._explore()
-            jobs = [] if incumbent.done else self._open(self._decomposition.jobs(incumbent.slack_ms))
+            jobs = (
+                [] if incumbent.done else self._open(self._decomposition.jobs(incumbent.slack_ms))
+            )
             if not jobs or time.monotonic() > deadline:
                 return
             self._attempt(jobs, lambda _: deadline - time.monotonic())

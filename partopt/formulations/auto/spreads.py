@@ -1,8 +1,9 @@
 """Bounds on segments that are spread over several servers, under the debts of the stay bound."""
 
+import functools
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ from partopt.relaxation.tables import Relaxation, charged
 _STEP = 0.13
 _SLACK = 0.006
 _GROWTH = 2.5
+_MOST_CLASSES = 6
+"""Each pair of classes of servers is a case, and a bound rises only with all its cases."""
 _SECONDS_A_LAYER = 0.015
 _PRICE_FELT = 0.6
 """A guess at how much of the price on its weights a spread segment cannot hide."""
@@ -136,7 +139,10 @@ class Spreads:
 
     def merits(self, walk: Iterable[Spread]) -> dict[Case, float]:
         """Return, for each open case of a walk, what a step may add to it for each second."""
-        asked = (self._question(spread) for spread in walk if spread.segment)
+        if len(self._relaxation.classes) > _MOST_CLASSES:
+            return {}
+        is_open = functools.cache(self._open)
+        asked = (self._question(spread, is_open) for spread in walk if spread.segment)
         merits = {}
         for question, count in Counter(q for q in asked if q is not None).items():
             family, cases = question.family, self._cases(question)
@@ -152,13 +158,13 @@ class Spreads:
         families = (case.question.family for case in self.merits(walk))
         return all(family != self._families[family[0]] for family in families)
 
-    def _question(self, spread: Spread) -> Question | None:
+    def _question(self, spread: Spread, is_open: Callable[[Question], bool]) -> Question | None:
         """Like segments are bounded first at any exit, then at their own, and then by halves."""
         part = self._parts[spread.segment]
         family = self._families[part]
-        if self._open(first := Question(family, spread.returns, spread.entry, PAYING)):
+        if is_open(first := Question(family, spread.returns, spread.entry, PAYING)):
             return first
-        while not self._open(question := Question(family, *spread[1:])):
+        while not is_open(question := Question(family, *spread[1:])):
             if len(family) == 1:
                 return None
             half = len(family) // 2

@@ -95,7 +95,9 @@ class Stretches:
                 ),
             )
             for a, b in chosen
-            if (a, b) not in self._finished and b - a + 1 < len(self._parts) and self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
+            if (a, b) not in self._finished
+            and b - a + 1 < len(self._parts)
+            and self._bounds.get((a, b), 0.0) < ends_ms[b + 1] - ends_ms[a] - share_ms
         ]
 
     def _solve(

@@ -228,9 +228,7 @@ class LayerwisePlanner:
         rows[:, SERVER] = names[rows[:, SERVER]]
         return rows
 
-    def _anneal(
-        self, rows: Ints, steps: float, heat: float, enough_ms: float
-    ) -> Ints:
+    def _anneal(self, rows: Ints, steps: float, heat: float, enough_ms: float) -> Ints:
         layers = rows[rows[:, PART] == MAIN, LAYER]
         typical_ms = float(self._t.task_ms[layers, 1].min(axis=1).mean())
         hot_ms = 0.12 * heat * typical_ms * self._rng.uniform(0.6, 1.6) + 1e-300

@@ -1,10 +1,11 @@
 """The stages of `search`, which the exact solve goes on using."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from partopt.heuristics.search.balancing import balanced
 from partopt.heuristics.search.grouping import groupings
 from partopt.heuristics.search.hopping import hopping_rows
 from partopt.heuristics.search.layerwise import LayerwisePlanner, solo_rows
@@ -60,33 +61,40 @@ class Planner:
 
     def search(self, effort: float, report: Callable[[], object] = lambda: None) -> None:
         """Run every stage once, and call `report` whenever `best` may have improved."""
-        t = self.relaxation.tables
         self.realise(self._sweep_twice(self.layerwise, effort, effort))
         report()
         if self.lossless or self._stopped():
             return
-        self._keep("hopping", hopping_rows(self.relaxation, np.arange(len(t.speed))))
-        everything = np.arange(len(t.most))
-        host = int(t.task_ms[:, 1].sum(axis=0).argmin())
-        for rows in groupings(self.relaxation, solo_rows(everything, host)):
-            self._keep("solo", rows)
-        per_byte_ms = t.rules.swap_ms_per_byte + t.rules.cold_ms_per_byte
-        if per_byte_ms and self.best.latency_ms > self.relaxed_ms * (1 + _WORTHWHILE):
-            # Weights that do not fit are streamed, which moves the balance between servers.
-            tables = charged(t, 2 * per_byte_ms)
-            streaming = LayerwisePlanner(self.relaxation, tables, self._blocks, self._rng)
-            swept = self._sweep_twice(streaming, effort / 2, effort)
-            for rows in groupings(self.relaxation, swept):
-                self._keep("streaming", rows)
-            if exits := tour(streaming, self.relaxation):
-                for rows in groupings(self.relaxation, streaming.sweep(0, self._stopped, 0, exits)):
-                    self._keep("touring", rows)
-            budget = effort * LAYERWISE_BUDGET / 8
-            for rows in reserving_rows(self.relaxation, self._rng, budget, self._stopped):
-                self._keep("reserving", rows)
+        for name, rows in self._starts(effort):
+            self._keep(name, rows)
+            if self._stopped():
+                break
         report()
         self.polish(effort)
         report()
+
+    def _starts(self, effort: float) -> Iterator[tuple[str, Ints]]:
+        """Yield plans that heed what the relaxation ignores, each with the name of its family."""
+        relaxation, t = self.relaxation, self.relaxation.tables
+        yield "hopping", hopping_rows(relaxation, np.arange(len(t.speed)))
+        host = int(t.task_ms[:, 1].sum(axis=0).argmin())
+        for rows in groupings(relaxation, solo_rows(np.arange(len(t.most)), host)):
+            yield "solo", rows
+        per_byte_ms = t.rules.swap_ms_per_byte + t.rules.cold_ms_per_byte
+        if not per_byte_ms or self.best.latency_ms <= self.relaxed_ms * (1 + _WORTHWHILE):
+            return
+        # Weights that do not fit are streamed, which moves the balance between servers.
+        tables = charged(t, 2 * per_byte_ms)
+        streaming = LayerwisePlanner(relaxation, tables, self._blocks, self._rng)
+        swept = self._sweep_twice(streaming, effort / 2, effort)
+        for rows in () if self._stopped() else self._grouped(swept):
+            yield "streaming", rows
+        if not self._stopped() and (exits := tour(streaming, relaxation)):
+            for rows in groupings(relaxation, streaming.sweep(0, self._stopped, 0, exits)):
+                yield "touring", rows
+        budget = effort * LAYERWISE_BUDGET / 6
+        for rows in reserving_rows(relaxation, self._rng, budget, self._stopped):
+            yield "reserving", rows
 
     def _sweep_twice(self, planner: LayerwisePlanner, effort: float, depth: float) -> Ints:
         """The second sweep lets early blocks learn from the like ones that follow them."""
@@ -94,6 +102,9 @@ class Planner:
         if planner.repeats and not self._stopped():
             rows = planner.sweep(effort * LAYERWISE_BUDGET / 2, self._stopped, depth / 2)
         return rows
+
+    def _grouped(self, swept: Ints) -> Iterator[Ints]:
+        return groupings(self.relaxation, balanced(self.relaxation, self._blocks, swept))
 
     def realise(self, rows: Ints) -> None:
         """Make real plans of a schedule of the relaxation."""
@@ -104,8 +115,10 @@ class Planner:
             # A start that is worse for now may polish into a better plan than its forerunner.
             for stale in [name for name in self._pool if name.startswith("relaxed")]:
                 self._keep("earlier", self._pool.pop(stale).rows)
-            for name, grouped in enumerate(groupings(self.relaxation, rows)):
+            for name, grouped in enumerate(self._grouped(rows)):
                 self._keep(f"relaxed {name % 2}", grouped)
+                if name and self._stopped():
+                    break
 
     def adopt(self, schedule: Schedule) -> None:
         """Take up a plan from elsewhere."""
