@@ -127,9 +127,10 @@ class _Rounds:
         short_ms = self._planner.relaxed_ms - decomposition.bound_ms
         if lost_ms > 0.8 * slack_ms or not jobs:
             others = self._open(self._beyond.jobs(lost_ms, lost_ms > short_ms or not jobs))
+            if not others or lost_ms < 2 * short_ms:
+                return others + jobs
             # The relaxation's bounds on whole families are where the others start from.
-            jobs = [job for job in jobs if job.weight > 1 or not others or lost_ms < 2 * short_ms]
-            jobs = jobs + others
+            return [job for job in jobs if job.weight > 1] or others
         return jobs
 
     def _open(self, jobs: list[Job]) -> list[Job]:

@@ -1,6 +1,7 @@
 """Bounds on segments that are spread over several servers, under the debts of the stay bound."""
 
 import functools
+import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -10,6 +11,7 @@ import numpy as np
 
 from partopt.formulations.auto.walks import (
     DEBTS,
+    HELPERS_PRICE,
     LEVELS,
     PAYING,
     PRICED,
@@ -51,6 +53,7 @@ class Question(NamedTuple):
         """Return whether a bound that answers this question holds for the other."""
         return (
             self.family == other.family
+            and self.returns <= other.returns
             and other.entry in _implied(self.entry, False)
             and other.exit in _implied(self.exit, True)
         )
@@ -82,7 +85,7 @@ class Spreads:
         self.level_ms = self.ms_per_byte * float(t.epc.max()) * MB / LEVELS
         self._charged = [charged(t, price * self.ms_per_byte).task_ms for price in PRICES]
         self._index = {part: index for index, part in enumerate(parts)}
-        self._known: dict[tuple[Family, int, int, int, int], Progress] = {}
+        self._known: dict[Case, Progress] = {}
 
         degrees = np.maximum(np.arange(t.work.shape[1]), 1)
         exists = np.isfinite(t.task_ms[:, :, 0])
@@ -150,7 +153,7 @@ class Spreads:
             case = min(cases, key=lambda c: (cases[c].bound_ms, c.home == c.end))
             known = cases[case]
             cost_s = max(_GROWTH * known.seconds, _SECONDS_A_LAYER * len(family[0].layers))
-            merits[case] = count * known.bound_ms * (_step(known) if whole else _SLACK) / cost_s
+            merits[case] = count * known.bound_ms * (_step(known) if whole else _SLACK / 2) / cost_s
         return merits
 
     def solved(self, walk: Iterable[Spread]) -> bool:
@@ -180,12 +183,12 @@ class Spreads:
         cases = {}
         for home in (group[0] for group in classes):
             for end in exit_cases(classes, home)[moves : 1 if returns else None]:
-                plain = self._known.get((family, entry, PAYING, home, end), least)
-                known = self._known.get(
-                    (family, entry, exit_, home, end), plain._replace(finished=False)
-                )
-                bound_ms = max(known.bound_ms, plain.bound_ms, least.bound_ms)
-                cases[Case(question, home, end)] = known._replace(bound_ms=bound_ms)
+                case = Case(question, home, end)
+                easier = itertools.product(range(returns + 1), (PAYING, exit_))
+                keys = (Case(Question(family, r, entry, x), home, end) for r, x in easier)
+                best = max(self._known.get(key, least) for key in keys)
+                known = self._known.get(case, best._replace(finished=False))
+                cases[case] = known._replace(bound_ms=max(best.bound_ms, least.bound_ms))
         return cases
 
     def _cutoff_ms(self, question: Question, cases: dict[Case, Progress]) -> float:
@@ -206,7 +209,7 @@ class Spreads:
     def raise_bound(self, case: Case, seconds: float, threads: int) -> Progress:
         """Try one higher cutoff."""
         started = time.monotonic()
-        (family, _, entry, exit_), home, end = case
+        (family, returns, entry, exit_), home, end = case
         cases = self._cases(case.question)
         known_ms, most_ms = cases[case].bound_ms, self._cutoff_ms(case.question, cases)
         leap = len(family[0].layers) == 1
@@ -218,6 +221,9 @@ class Spreads:
         if (lead_ms := max(known.bound_ms for known in cases.values())) > known_ms * (1 + _SLACK):
             cutoff_ms = min(lead_ms * (1 + 3 * _SLACK), most_ms)
         t = self._t._replace(task_ms=self._t.task_ms.copy())
+        if returns:
+            t.task_ms[:] = self._charged[HELPERS_PRICE]
+            t.task_ms[:, :, home] = self._t.task_ms[:, :, home]
         for debt, server in ((entry, home), (exit_, end)):
             if debt >= PRICED:
                 t.task_ms[:, :, server] = self._charged[debt - PRICED][:, :, server]
@@ -233,14 +239,12 @@ class Spreads:
 
     def record(self, case: Case, found: Progress) -> None:
         """Keep what `raise_bound` found. It holds for every larger debt too."""
-        (family, _, entry, exit_), home, end = case
-        self._known[family, entry, exit_, home, end] = found
+        family, returns, entry, exit_ = case.question
+        self._known[case] = found
         rows = [self._index[part] for part in family]
-        for returns in (0, 1):
-            cases = self._cases(case.question._replace(returns=returns)).values()
-            cells = np.ix_(rows, [returns], _implied(entry, False), _implied(exit_, True))
-            least_ms = min((known.bound_ms for known in cases), default=0.0)
-            self.bounds_ms[cells] = np.maximum(self.bounds_ms[cells], least_ms)
+        cells = np.ix_(rows, range(returns, 2), _implied(entry, False), _implied(exit_, True))
+        least_ms = min(known.bound_ms for known in self._cases(case.question).values())
+        self.bounds_ms[cells] = np.maximum(self.bounds_ms[cells], least_ms)
         if entry >= PRICED and not self._open(case.question):
             self._hopeful[rows, entry - PRICED] = False
 

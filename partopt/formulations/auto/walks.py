@@ -9,6 +9,8 @@ from partopt.relaxation.tables import Tables, memory_mb, penalty
 
 PRICES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 1.0)
 """Lagrangian prices of a resident byte, as fractions of the time to load it."""
+HELPERS_PRICE = PRICES.index(0.5)
+"""What the other servers are charged when only one overflows, in walks at this price or more."""
 LEVELS = 32
 """The steps in which a partition's switch is rounded down, from nothing to a full EPC."""
 # What a stay passes to the spread segments on both sides: its kind, with its level or its price.
@@ -22,7 +24,7 @@ class Spread(NamedTuple):
 
     segment: int
     returns: int
-    """1 if it must end on its entry's server, the only one that overflows; else 0."""
+    """1 if it must end on its entry's server, and all other servers fit; else 0."""
     entry: int
     exit: int
 
@@ -98,10 +100,11 @@ def walk(
     position = len(figures)
     arrive, leave = np.full((2, position + 1, DEBTS), np.inf)
     arrive[0], back = 0.0, np.zeros((2, position + 1, DEBTS), np.int64)
-    _walk(t, figures, spreads, level_ms, debts, full == 1, arrive, leave, back)
+    alone = full == 1 and price is not None and price >= HELPERS_PRICE
+    _walk(t, figures, spreads, level_ms, debts, alone, arrive, leave, back)
     debt, spread = int(leave[-1].argmin()), []
     while start := int(back[0, position, debt]):
         entry = int(back[1, start, debt])
-        spread.append(Spread(start - 1, int(full == 1 and max(entry, debt) < PRICED), entry, debt))
+        spread.append(Spread(start - 1, int(alone and max(entry, debt) < PRICED), entry, debt))
         position, debt = start - 1, entry
     return Walk(float(leave[-1].min()), spread)
