@@ -16,7 +16,7 @@ from partopt.formulations import cpsat
 from partopt.formulations.auto.decomposition import Decomposition
 from partopt.formulations.auto.stays import Stays
 from partopt.formulations.auto.stretches import Stretches, cut_ends
-from partopt.formulations.cpsat.solving import bound_coarsely
+from partopt.formulations.cpsat import solving
 from partopt.formulations.cpsat.spreading import Debts
 from partopt.formulations.incumbent import Incumbent
 from partopt.formulations.scope import Effort, Scope
@@ -25,7 +25,7 @@ from partopt.heuristics.search.planner import Planner
 from partopt.problem.graph import MB
 from partopt.relaxation import families
 from partopt.relaxation.paths import only_on
-from partopt.relaxation.segments import SKIP_SPAN, segments
+from partopt.relaxation.segments import SKIP_SPAN, Segment, segments
 from partopt.relaxation.tables import Relaxation, charged
 from tests.enumeration import optimum
 from tests.problems import graph_of, random_problem
@@ -209,17 +209,35 @@ def audit_swapping(seed):
     span_ms = np.diff(cut_ends(schedule, parts))[index]
     ends_ms = only_on(t, entry.server), only_on(t, last.server)
     scope = Scope(t, relaxation.classes, fork, *ends_ms, 1.1 * span_ms)
-    found = bound_coarsely(Witness(problem), scope, (fork,), Effort(10, 1, 0.01), 0.0, debts)
+    found = solving.bound_coarsely(
+        Witness(problem), scope, (fork,), Effort(10, 1, 0.01), 0.0, debts
+    )
     assert found.bound_ms <= span_ms * (1 + 1e-9), (found.bound_ms, span_ms)
     return found.bound_ms / span_ms
 
 
+def audit_dominance(seed):
+    """Keeping shards together leaves the relaxation's optimum as it is."""
+    problem = random_problem(seed, 5 + seed % 2, 2, 2 + seed % 2)
+    problem = replace(problem, costs=replace(problem.costs, gamma=1 - 0.05 * (seed % 3)))
+    relaxation, witness = Relaxation.of(problem), Witness(problem)
+    everything, free = Segment(0, len(problem.graph) - 1), np.zeros(2)
+    scope = Scope(relaxation.tables, relaxation.classes, everything, free, free, witness.latency_ms)
+    effort = Effort(10, 1, 1e-5 * witness.latency_ms)
+    with mock.patch.object(solving, "keep_shards_together"):
+        plain = solving.solve_relaxed(witness, scope, effort)
+    found = solving.solve_relaxed(witness, scope, effort)
+    assert abs(found.bound_ms - plain.bound_ms) <= effort.slack_ms, (found, plain)
+
+
+AUDITS = audit_tiny, audit_blocky, audit_swapping, audit_dominance
+
 if __name__ == "__main__":
     seeds = range(int(sys.argv[1]), int(sys.argv[2]))
     for seed in seeds:
-        for audit in (audit_tiny, audit_blocky, audit_swapping):
+        for audit in AUDITS:
             try:
                 audit(seed)
             except Exception as error:
                 print(audit.__name__, seed, repr(error), flush=True)
-    print(f"Checked {3 * len(seeds)} problems.")
+    print(f"Checked {len(AUDITS) * len(seeds)} problems.")

@@ -23,6 +23,11 @@ def test_bounds_under_debts_come_close_to_real_plans_but_never_pass_them():
     assert sum(share > 0.99 for share in shares) >= 5
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_keeping_shards_together_loses_no_optimum(seed):
+    audit.audit_dominance(seed)
+
+
 def test_a_bound_above_a_plan_is_an_error():
     problem = Problem(generate("chain", 3))
     incumbent = Incumbent(problem, solve(problem, "occ").plan, deadline=0)

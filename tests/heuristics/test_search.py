@@ -1,14 +1,19 @@
 import random
 from dataclasses import replace
+from unittest import mock
 
+import numpy as np
 import pytest
 
-from partopt import Layer, evaluate, generate, load, solve
+from partopt import PRESETS, Layer, evaluate, generate, load, solve
 from partopt.heuristics import baseline_plans
 from partopt.heuristics.search import search
+from partopt.heuristics.search.hopping import hopping_rows
 from partopt.heuristics.search.planner import Planner
 from partopt.heuristics.search.polishing import Polisher
+from partopt.heuristics.search.reserving import reserving_rows
 from partopt.heuristics.search.rows import MAIN, as_rows, from_schedule, to_plan
+from partopt.heuristics.search.splicing import splice
 from partopt.problem.graph import MB
 from partopt.relaxation.tables import Relaxation
 from tests.problems import graph_of, random_problem
@@ -68,3 +73,45 @@ def test_search_hops_so_that_idle_servers_preload():
     """
     rows = [(Layer(f"L{i}", 10, 80 * MB), 0, [f"L{i - 1}"]) for i in range(3)]
     assert solve(load(graph_of(*rows), servers=3), "search").latency_ms == pytest.approx(40.015)
+
+
+def heavy_forks(count):
+    """Blocks of 15 MB and 50 ms that gain by handing a branch, and the join, to another server."""
+    rows, last = [(Layer("in", 1), 0, [])], "in"
+    for block in range(count):
+        a, b, join = (f"{name}{block}" for name in "abj")
+        rows += [(Layer(a, 20, 5 * MB), 0, [last]), (Layer(b, 20, 5 * MB), 0, [last])]
+        rows.append((Layer(join, 10, 5 * MB), 0, [a, b]))
+        last = join
+    return load(graph_of(*rows), servers=4, costs=replace(PRESETS["sgx1"], hmac_mb_per_ms=0.1))
+
+
+def test_balancing_evens_out_weights_and_keeps_the_schedule():
+    """Two servers would hold 120 MB each. Four hold 60 MB, and lose only entries."""
+    problem = heavy_forks(16)
+    planner = Planner(Relaxation.of(problem), 0)
+    planner.realise(planner.layerwise.sweep(1e6, lambda: False))
+    schedule = evaluate(problem, planner.plan)
+    assert max(share.resident_bytes for share in schedule.shares.values()) <= 70 * MB
+    assert schedule.latency_ms == pytest.approx(1 + 16 * 35, rel=1e-3)
+
+
+def test_reserved_servers_run_the_first_blocks_in_parallel_before_two_others_hop():
+    problem = heavy_forks(40)
+    relaxation = Relaxation.of(problem)
+    polisher = Polisher(relaxation.tables, random.Random(0))
+    starts = reserving_rows(relaxation, random.Random(0), 1e6, lambda: False)
+    best = min(map(polisher.timed, starts), key=lambda timed: timed.latency_ms)
+    hopping = polisher.timed(hopping_rows(relaxation, np.arange(4)))
+    assert evaluate(problem, to_plan(relaxation, best.rows)).latency_ms < hopping.latency_ms - 100
+
+
+def test_a_spliced_stretch_is_renamed_to_fit_the_plan():
+    """The middle block in parallel saves 15 ms, if it starts where the plan is: on server 2."""
+    problem = heavy_forks(3)
+    relaxation = Relaxation.of(problem)
+    rows = as_rows([(layer, MAIN, 1, 2, layer > 0, 0) for layer in range(10)])
+    stretch = as_rows([(4, MAIN, 1, 1, 0, 0), (5, MAIN, 1, 0, 0, 0), (6, MAIN, 1, 1, 0, 0)])
+    with mock.patch.object(Polisher, "polish", lambda self, best, *_: best):
+        spliced = splice(relaxation.tables, rows, stretch)
+    assert spliced.latency_ms == pytest.approx(151 - 15, abs=0.05)

@@ -143,6 +143,9 @@ class _Rounds:
         for job in jobs:
             first_s = min(max(_FIRST_ROUND * room_s * job.weight / weights, 0.1), 3.0 * job.weight)
             self._slices[job.key] = self._slices.get(job.key, first_s / _GROWTH) * _GROWTH
+        if len(jobs) <= incumbent.threads:  # A core would only stand idle until the longest ends.
+            keys = [job.key for job in jobs]
+            self._slices |= dict.fromkeys(keys, max(map(self._slices.__getitem__, keys), default=0))
         wanted_s = sum(self._slices[job.key] for job in jobs)
         # A round that would leave too little for a longer one takes all that is left.
         scale = 0.95 * room_s / wanted_s if wanted_s > room_s / 3 else 1.0

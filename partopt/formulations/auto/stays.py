@@ -19,7 +19,7 @@ from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation
 
 _JOB_WEIGHT = 16
-_NEAR = 1.03
+_NEAR = 0.03
 _HORIZON = 0.005
 """A walk this much longer than the shortest counts 1/e as much."""
 
@@ -74,7 +74,7 @@ class Stays:
         self._incumbent.prove(least_ms + overhead_ms(self._incumbent.problem), "stays")
         self._walks = []
         for walks, hopes in zip(known, hoped, strict=True):
-            if (bound_ms := max(walks).bound_ms) <= _NEAR * least_ms:
+            if (bound_ms := max(walks).bound_ms) <= least_ms + _NEAR * self._incumbent.latency_ms:
                 # Once a walk is solved, only another price can gain much.
                 price = hopes.index(max(hopes))
                 solved = self._spreads.solved(walks[price].spread)
@@ -88,7 +88,9 @@ class Stays:
         least_ms = self._walks[0].bound_ms
         merits: dict[Case, float] = defaultdict(float)
         for chosen in self._walks:
-            share = math.exp((least_ms - chosen.bound_ms) / (_HORIZON * least_ms or 1))
+            share = math.exp(
+                (least_ms - chosen.bound_ms) / (_HORIZON * self._incumbent.latency_ms or 1)
+            )
             for case, merit in self._spreads.merits(chosen.spread).items():
                 merits[case] += share * merit
         running = [case.question for case in self._busy]

@@ -44,6 +44,7 @@ class Partitions:
         self._needs: dict[tuple[int, Task], Literal | None] = {}
         self._group_tasks()
         self._run_partitions_whole()
+        self._enter_one_at_a_time()
         self._send_messages()
 
     def together(self, a: Task, b: Task) -> Literal | None:
@@ -126,6 +127,22 @@ class Partitions:
                 ):
                     if not isinstance(a, int):
                         model.add(a == b).only_enforce_if(same)
+
+    def _enter_one_at_a_time(self) -> None:
+        """(C5) A server's tasks do not overlap, each with the entry before it if it leads."""
+        model, horizon = self.model, self.placement.horizon
+        intervals: dict[int, list[cp_model.IntervalVar]] = {}
+        for task, unit in self.units.items():
+            start = model.new_int_var(-self.entry, horizon, "")
+            size = model.new_int_var(min(task.ticks.values()), 2 * horizon + self.entry + 1, "")
+            model.add(start == task.start - self.entry * unit.leads)
+            model.add(size >= task.by_server(task.ticks) + self.entry * unit.leads)
+            model.add(task.end == start + size)
+            for server, on in task.on.items():
+                interval = model.new_optional_interval_var(start, size, task.end, on, "")
+                intervals.setdefault(server, []).append(interval)
+        for group in intervals.values():
+            model.add_no_overlap(group)
 
     def _send_messages(self) -> None:
         """(C10) A partition waits for one message from each partition that it needs."""

@@ -100,9 +100,10 @@ class Placement:
             self._choose_degree_and_servers(layer)
             self._gather_beside_a_shard(layer)
             self._wait_for_inputs(layer)
-        self._run_one_at_a_time()
         if elastic:
             self._sequence()
+        else:
+            self._run_one_at_a_time()
         self._break_symmetry()
         for part, floor_ms in scope.floors:
             start = self.outputs[part.first - 1].end if part.first else 0
@@ -231,23 +232,15 @@ class Placement:
 
     def _run_one_at_a_time(self) -> None:
         """(C5) The tasks of a server do not overlap."""
-        model = self.model
-        intervals: dict[int, list[cp_model.IntervalVar]] = {}
-        for task in (task for task in self.tasks if self.barriers_queue or not task.gathers):
-            size = None
-            if self._elastic and not task.gathers:
-                size = model.new_int_var(min(task.ticks.values()), self.horizon + 1, "")
-                model.add(task.end == task.start + size)
-            for server, on in task.on.items():
-                intervals.setdefault(server, []).append(
-                    model.new_optional_fixed_size_interval_var(
-                        task.start, task.ticks[server], on, ""
-                    )
-                    if size is None
-                    else model.new_optional_interval_var(task.start, size, task.end, on, "")
+        queued = [task for task in self.tasks if self.barriers_queue or not task.gathers]
+        for server in range(len(self.scope.tables.speed)):
+            self.model.add_no_overlap(
+                self.model.new_optional_fixed_size_interval_var(
+                    task.start, task.ticks[server], task.on[server], ""
                 )
-        for group in intervals.values():
-            model.add_no_overlap(group)
+                for task in queued
+                if server in task.on
+            )
 
     def _sequence(self) -> None:
         """(C5) Of two tasks on one server, one goes first.

@@ -38,9 +38,13 @@ _PARAMETERS = {
     "search_branching": cp_model.PARTIAL_FIXED_SEARCH,
 }
 _SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
-_BRIEF = {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1}
+_BRIEF = {
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+    "max_presolve_iterations": 1,
+    "new_linear_propagation": False,
+}
 _NO_PRESOLVE = {**_BRIEF, "cp_model_presolve": False}
-_COARSE = {**_BRIEF, "new_linear_propagation": False}
 
 
 def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
@@ -90,7 +94,7 @@ def bound_coarsely(
             else:
                 spread(placement, crowds, debts)
             placement.branch_on(placement.tasks)
-            found = _run(incumbent, placement, effort, lambda _: as_rows([]), tuning=_COARSE)
+            found = _run(incumbent, placement, effort, lambda _: as_rows([]), tuning=_BRIEF)
         assert isinstance(found, Found)
         known_ms = max(known_ms, found.bound_ms)
         if found.bound_ms < cutoff_ms - slack_ms:
