@@ -43,7 +43,8 @@ class Incumbent:
         """Off until every heuristic has run, since one might gain the last 0.01%."""
         self.closed = False
         """The result has been taken, so a solver that is still running has nothing to add."""
-        self._deadline = deadline
+        self.deadline = deadline
+        """On `time.monotonic`."""
         self._progress = progress
         self._target_ms = target_ms
         self._stopped = False
@@ -62,8 +63,8 @@ class Incumbent:
 
     @property
     def remaining_s(self) -> float:
-        """The time left, on `time.monotonic`."""
-        return max(0.0, self._deadline - time.monotonic())
+        """The time left."""
+        return max(0.0, self.deadline - time.monotonic())
 
     @property
     def done(self) -> bool:

@@ -14,6 +14,8 @@ import numpy as np
 from partopt import PRESETS, Cluster, Layer, Link, Partition, Plan, Problem, Server, solve
 from partopt.formulations import cpsat
 from partopt.formulations.auto.decomposition import Decomposition
+from partopt.formulations.auto.fleets import Fleets
+from partopt.formulations.auto.rounds import spells
 from partopt.formulations.auto.stays import Stays
 from partopt.formulations.auto.stretches import Stretches, cut_ends
 from partopt.formulations.cpsat import solving
@@ -143,7 +145,11 @@ def every_bound(problem):
         for job in stretches.jobs(spans_ms):
             job.run(10, 1)
     stretches.prove(spans_ms)
-    if problem.costs.switch != "never":
+    if problem.cold_start:
+        fleets = Fleets(witness, relaxation, spells)
+        for job in (job for _ in range(2) for job in fleets.jobs(decomposition.bound_ms)):
+            job.run(0.5, 1)
+    elif problem.costs.switch != "never":
         stays = Stays(witness, relaxation, parts)
         stays.prove(spans_ms)
         for job in stays.jobs():
@@ -177,6 +183,22 @@ def audit_blocky(seed):
     """No bound passes the best plan of the plain formulation."""
     problem = blocky_problem(seed)
     return check_bounds(problem, solve(problem, "cpsat", threads=1, time_limit_s=1).latency_ms)
+
+
+def audit_cold(seed):
+    """No bound passes the optimum of a cold start that is cheap enough to use several servers."""
+    problem, rng = tiny_problem(seed), random.Random(seed)
+    costs = replace(
+        problem.costs,
+        create_ms=rng.choice([0, 1, 5]),
+        attestation_ms=rng.choice([0, 1, 5]),
+        sigma_ms=0,
+        tls_ms=0,
+        paging_mb_per_ms=rng.choice([1, 10, 1000]),
+    )
+    problem = replace(problem, costs=costs, cold_start=True)
+    best_ms = optimum(problem)
+    return check_bounds(problem, best_ms).get("fleets", 0.0) / best_ms
 
 
 @mock.patch.object(families, "SMALLEST_CROWD", 2)
@@ -230,7 +252,7 @@ def audit_dominance(seed):
     assert abs(found.bound_ms - plain.bound_ms) <= effort.slack_ms, (found, plain)
 
 
-AUDITS = audit_tiny, audit_blocky, audit_swapping, audit_dominance
+AUDITS = audit_tiny, audit_blocky, audit_cold, audit_swapping, audit_dominance
 
 if __name__ == "__main__":
     seeds = range(int(sys.argv[1]), int(sys.argv[2]))

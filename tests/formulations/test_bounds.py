@@ -18,6 +18,18 @@ def test_no_bound_passes_the_plain_formulation(seed):
     audit.audit_blocky(seed)
 
 
+def test_the_fleet_bound_often_meets_a_cold_optimum_and_never_passes_it():
+    assert sum(audit.audit_cold(seed) > 0.99 for seed in range(20)) >= 5
+
+
+def test_one_cold_server_is_proven_best_on_a_model_too_large_for_the_whole_model():
+    """150 layers of 0.25 ms each wait 0.5 ms for their weights, and the enclave takes 30.256."""
+    rows = [(Layer(f"L{i}", 0.25, 0.5 * MB), 0, [f"L{i - 1}"]) for i in range(150)]
+    result = solve(load(graph_of(*rows), cold_start=True))
+    assert (result.status, result.bound_argument) == ("optimal", "fleets")
+    assert result.latency_ms == pytest.approx(150 * 0.75 + 30.256 + 0.005)
+
+
 def test_bounds_under_debts_come_close_to_real_plans_but_never_pass_them():
     shares = [share for seed in range(20) if (share := audit.audit_swapping(seed)) is not None]
     assert sum(share > 0.99 for share in shares) >= 5

@@ -75,6 +75,19 @@ def test_search_hops_so_that_idle_servers_preload():
     assert solve(load(graph_of(*rows), servers=3), "search").latency_ms == pytest.approx(40.015)
 
 
+def test_a_cold_start_uses_only_the_servers_that_repay_their_start():
+    """Forks of eight 4 ms branches. A helper costs 110 ms; one saves 180, and a second only 48."""
+    rows, last = [(Layer("in", 0), 0, [])], "in"
+    for block in range(12):
+        branches = [f"b{block}_{index}" for index in range(8)]
+        rows += [(Layer(name, 4), 0, [last]) for name in branches]
+        rows.append((Layer(last := f"j{block}", 0), 0, branches))
+    problem = load(graph_of(*rows), servers=8, rtt_ms=1, cold_start=True)
+    result = solve(problem, "search")
+    assert len(result.schedule.shares) == 2
+    assert result.latency_ms == pytest.approx(12 * 17 + 2 * 30.256 + 80, abs=0.2)
+
+
 def heavy_forks(count):
     """Blocks of 15 MB and 50 ms that gain by handing a branch, and the join, to another server."""
     rows, last = [(Layer("in", 1), 0, [])], "in"

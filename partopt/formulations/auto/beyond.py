@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from partopt.formulations.auto.decomposition import Decomposition
+from partopt.formulations.auto.fleets import Fleets, Spells
 from partopt.formulations.auto.jobs import Job
 from partopt.formulations.auto.stays import Stays
 from partopt.formulations.auto.stretches import Stretches
@@ -16,17 +17,22 @@ from partopt.relaxation.tables import Relaxation
 
 
 class Beyond:
-    """Chooses among the whole model, the stretch bound and the stay bound."""
+    """Chooses among the whole model and the stretch, stay and fleet bounds."""
 
     def __init__(
-        self, incumbent: Incumbent, relaxation: Relaxation, decomposition: Decomposition
+        self,
+        incumbent: Incumbent,
+        relaxation: Relaxation,
+        decomposition: Decomposition,
+        spells: Spells,
     ) -> None:
         self._incumbent, self._relaxation = incumbent, relaxation
         self._decomposition = decomposition
         self._parts = segments(incumbent.problem.graph, SKIP_SPAN)
         self._stretches = Stretches(incumbent, relaxation, self._parts)
-        switches = incumbent.problem.costs.switch != "never"
-        worthwhile = switches and 1 < len(self._parts) <= Stays.MOST_SEGMENTS
+        cold, switches = incumbent.problem.cold_start, incumbent.problem.costs.switch != "never"
+        self._fleets = Fleets(incumbent, relaxation, spells) if cold else None
+        worthwhile = switches and not cold and 1 < len(self._parts) <= Stays.MOST_SEGMENTS
         self._stays = Stays(incumbent, relaxation, self._parts) if worthwhile else None
         self._whole_fits = not solve_whole(incumbent, relaxation, 0.0, 1)
         self._calls = 0
@@ -45,7 +51,9 @@ class Beyond:
             self._stays.prove(spans_ms)
         self._calls += urgent
         jobs = self._stays.jobs() if self._stays is not None and self._overfull(lost_ms) else []
-        if urgent and (self._calls > 1 if self._whole_fits else not jobs):
+        if self._fleets is not None:
+            jobs = self._fleets.jobs(self._decomposition.bound_ms)
+        elif urgent and (self._calls > 1 if self._whole_fits else not jobs):
             jobs += self._stretches.jobs(spans_ms)
         if urgent and self._whole_fits:
             floors = self._stretches.floors(spans_ms, 0, len(self._parts) - 1)

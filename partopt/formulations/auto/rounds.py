@@ -3,7 +3,7 @@
 import functools
 import itertools
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -32,10 +32,19 @@ def solve(incumbent: Incumbent) -> None:
     if len(problem.graph) <= _GLANCE_LAYERS and relaxation.exact:
         _Rounds(incumbent, warm_start(incumbent, relaxation, _GLANCE_EFFORT)).glance()
     if not incumbent.done:
-        planner = warm_start(incumbent, relaxation)
-    if not incumbent.done:
-        planner.adopt(incumbent.schedule)
-        _Rounds(incumbent, planner).run()
+        next(spells(incumbent, relaxation))
+
+
+def spells(incumbent: Incumbent, relaxation: Relaxation) -> Iterator[None]:
+    """Work until the incumbent is done, and go on from there each time its deadline is put off."""
+    planner = warm_start(incumbent, relaxation)
+    while incumbent.done:
+        yield
+    planner.adopt(incumbent.schedule)
+    rounds = _Rounds(incumbent, planner)
+    while True:
+        rounds.run()
+        yield
 
 
 class _Rounds:
@@ -52,7 +61,7 @@ class _Rounds:
         from partopt.formulations.auto.beyond import Beyond  # OR-Tools is slow to import.
 
         assert self._decomposition is not None
-        return Beyond(self._incumbent, self._planner.relaxation, self._decomposition)
+        return Beyond(self._incumbent, self._planner.relaxation, self._decomposition, spells)
 
     def run(self) -> None:
         incumbent = self._incumbent

@@ -1,17 +1,19 @@
 """The stages of `search`, which the exact solve goes on using."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from partopt.heuristics.search.balancing import balanced
+from partopt.heuristics.search.fleets import fleets
 from partopt.heuristics.search.grouping import groupings
 from partopt.heuristics.search.hopping import hopping_rows
 from partopt.heuristics.search.layerwise import LayerwisePlanner, solo_rows
 from partopt.heuristics.search.polishing import Polisher, Timed
 from partopt.heuristics.search.reserving import reserving_rows
-from partopt.heuristics.search.rows import from_schedule, to_plan
+from partopt.heuristics.search.rows import SERVER, from_schedule, to_plan
 from partopt.heuristics.search.timing import time_layerwise, workspace
 from partopt.heuristics.search.touring import tour
 from partopt.problem.evaluator import Schedule
@@ -25,6 +27,8 @@ from partopt.relaxation.tables import Relaxation, charged
 LAYERWISE_BUDGET = 3e7
 POLISH_BUDGET = 1.6e7
 _WORTHWHILE = 0.002
+_FLEET_EFFORT = 0.25
+_FLEET_MISSES = 2
 
 
 class Planner:
@@ -61,17 +65,47 @@ class Planner:
 
     def search(self, effort: float, report: Callable[[], object] = lambda: None) -> None:
         """Run every stage once, and call `report` whenever `best` may have improved."""
+        rules = self.relaxation.tables.rules
+        pays_for_servers = rules.enclave_ms + rules.handshake_ms > 0
+        share = _FLEET_EFFORT if pays_for_servers else 1.0
+        if self._start(share * effort, report):
+            if pays_for_servers:
+                self._try_fleets(share * effort, report)
+            self.polish(effort)
+            report()
+
+    def _start(self, effort: float, report: Callable[[], object]) -> bool:
+        """Fill the pool, and return whether there is more to gain."""
         self.realise(self._sweep_twice(self.layerwise, effort, effort))
         report()
         if self.lossless or self._stopped():
-            return
+            return False
         for name, rows in self._starts(effort):
             self._keep(name, rows)
             if self._stopped():
                 break
         report()
-        self.polish(effort)
-        report()
+        return True
+
+    def _try_fleets(self, effort: float, report: Callable[[], object]) -> None:
+        """Plan on ever more of the servers, for as long as that pays."""
+        rules, servers = self.relaxation.tables.rules, self.relaxation.servers
+        best_ms, misses = self._pool.get("solo", self.best).latency_ms, 0
+        for ways in fleets(self.relaxation):
+            size, misses = len(ways[0].servers), misses + 1
+            setup_ms = size * rules.enclave_ms + (size - 1) * rules.handshake_ms
+            if misses > _FLEET_MISSES or self.layerwise.path_ms + setup_ms >= self.best.latency_ms:
+                return
+            for fleet in itertools.takewhile(lambda _: not self._stopped(), ways):
+                planner = Planner(fleet, self._rng.getrandbits(31), self._stopped)
+                if planner._start(effort, lambda: None):
+                    planner.polish(effort)
+                rows, latency_ms = planner.best
+                rows[:, SERVER] = np.take([*map(servers.index, fleet.servers)], rows[:, SERVER])
+                self._keep(f"fleet {size}", rows)
+                report()
+                if latency_ms < best_ms:
+                    best_ms, misses = latency_ms, 0
 
     def _starts(self, effort: float) -> Iterator[tuple[str, Ints]]:
         """Yield plans that heed what the relaxation ignores, each with the name of its family."""
