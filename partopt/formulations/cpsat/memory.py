@@ -116,7 +116,7 @@ class Memory:
         if task.gathers:
             return
         model, t, ticks = self._model, self._t, self._placement.ticks
-        busy, memory = task.end - task.start, self._memory[task]
+        busy, memory = task.busy, self._memory[task]
         streaming = ticks(t.stream_ms[task.layer, task.degree])
         model.add(busy >= streaming).only_enforce_if(self._partitions.units[task].streamed)
         pages = model.new_bool_var("")

@@ -136,7 +136,7 @@ class Partitions:
             start = model.new_int_var(-self.entry, horizon, "")
             size = model.new_int_var(min(task.ticks.values()), 2 * horizon + self.entry + 1, "")
             model.add(start == task.start - self.entry * unit.leads)
-            model.add(size >= task.by_server(task.ticks) + self.entry * unit.leads)
+            model.add(size == task.busy + self.entry * unit.leads)
             model.add(task.end == start + size)
             for server, on in task.on.items():
                 interval = model.new_optional_interval_var(start, size, task.end, on, "")

@@ -35,6 +35,8 @@ class Task:
     ticks: dict[int, int] = field(default_factory=dict)
     heads: dict[int, int] = field(default_factory=dict)
     tails: dict[int, int] = field(default_factory=dict)
+    busy: Expression = 0
+    """From its start to its end."""
 
     @property
     def gathers(self) -> bool:
@@ -195,12 +197,14 @@ class Placement:
         start = model.new_int_var(earliest, max(earliest, latest), "")
         on = self._choice(list(ticks), present)
         task = Task(layer, part, degree, present, on, start, start, ticks, heads, tails)
-        if len(set(ticks.values())) == 1 and (gathers or not self._elastic):
-            task.end = start + task.by_server(ticks)
-        else:
+        task.busy = task.by_server(ticks)
+        if self._elastic and not gathers:
+            task.busy = model.new_int_var(min(ticks.values()), self.horizon + 1, "")
+            model.add(task.busy >= task.by_server(ticks))
+        task.end = start + task.busy
+        if not isinstance(task.busy, int):
             task.end = model.new_int_var(earliest, 2 * self.horizon + 1, "")
-            least = start + task.by_server(ticks)
-            model.add(task.end >= least if self._elastic else task.end == least)
+            model.add(task.end == start + task.busy)
         model.add(start >= task.by_server(heads)).only_enforce_if(present)
         model.add(self.span >= task.end + task.by_server(tails)).only_enforce_if(present)
         return task
