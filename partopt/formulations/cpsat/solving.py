@@ -35,6 +35,7 @@ _PARAMETERS = {
     "use_lns": False,
     "use_feasibility_jump": False,
     "use_sat_inprocessing": False,
+    "auto_detect_greater_than_at_least_one_of": False,
     "search_branching": cp_model.PARTIAL_FIXED_SEARCH,
 }
 _SEARCHES = ["no_lp", "quick_restart_no_lp", "max_lp", "objective_lb_search_no_lp", "probing_no_lp"]
