@@ -12,3 +12,5 @@ class Job(NamedTuple):
     """Given seconds and threads, returns whether more time would not help."""
     weight: int = 1
     """How many jobs' worth of time it deserves."""
+    least_s: float = 0.05
+    """The shortest slice that has a fair chance."""

@@ -151,6 +151,7 @@ class _Rounds:
         weights = sum(job.weight for job in jobs)
         for job in jobs:
             first_s = min(max(_FIRST_ROUND * room_s * job.weight / weights, 0.1), 3.0 * job.weight)
+            first_s = max(first_s, job.least_s)
             self._slices[job.key] = self._slices.get(job.key, first_s / _GROWTH) * _GROWTH
         if len(jobs) <= incumbent.threads:  # A core would only stand idle until the longest ends.
             keys = [job.key for job in jobs]
@@ -161,7 +162,7 @@ class _Rounds:
         threads = max(1, incumbent.threads // max(len(jobs), 1))
         self._attempt(
             jobs,
-            lambda job: max(scale * self._slices[job.key] / threads, 0.05),
+            lambda job: max(scale * self._slices[job.key] / threads, job.least_s),
             functools.partial(self._replan, 0.2 * scale * wanted_s) if replan else None,
         )
 

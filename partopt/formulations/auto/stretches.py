@@ -19,6 +19,8 @@ from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation
 
 _MOST_JOBS = 16
+_PAIRS_A_SECOND = 1000
+"""A model has a Boolean for each pair of tasks, and rarely ends sooner than this says."""
 _SIZES = (16, 30, 44, 58, 72, 100)
 """In tasks, counting those of every degree."""
 
@@ -87,12 +89,18 @@ class Stretches:
                 taken[first : last + 1] = True
                 chosen.append((first, last))
         share_ms = slack_ms / max(len(chosen), 1) / 2
+        least_s = {
+            (a, b): float(self._tasks[b + 1] - self._tasks[a]) ** 2 / _PAIRS_A_SECOND
+            for a, b in chosen
+        }
+        chosen.sort(key=lambda pair: -gains[pair[0]] / least_s[pair])
         return [
             Job(
                 ("stretch", a, b),
                 functools.partial(
                     self._solve, spans_ms, a, b, ends_ms[b + 1] - ends_ms[a], share_ms
                 ),
+                least_s=min(least_s[a, b], 10.0),
             )
             for a, b in chosen
             if (a, b) not in self._finished
@@ -119,6 +127,7 @@ class Stretches:
         self._bounds[first, last] = max(self._bounds.get((first, last), 0.0), found.bound_ms)
         if found.finished:
             self._finished.add((first, last))
+        self.prove(spans_ms)
         rows = from_schedule(self._relaxation, self._incumbent.schedule)
         if found.rows is not None and rows is not None and not self._incumbent.done:
             self._incumbent.offer(to_plan(self._relaxation, splice(t, rows, found.rows).rows))

@@ -4,18 +4,48 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from ortools.sat.python import cp_model
 
 from partopt.formulations.cpsat.partitions import Partitions
 from partopt.formulations.cpsat.placement import Expression, Literal, Task
 from partopt.problem.graph import MB
+from partopt.relaxation.tables import Tables
 
 _SCALE = 2**26
 """The most units of memory in a model, and the denominator of a time per unit."""
 _STEEPEST = 2**34
 
 
-class Memory:
+def charge_memory(partitions: Partitions, cold_start: bool) -> Expression:
+    """State what memory costs, and return what a cold start adds beyond the first enclave."""
+    if cold_start or partitions.placement.scope.tables.rules.swap_ms_per_mb or _tight(partitions):
+        return _Memory(partitions, cold_start).setup
+    # Resident weights are then free, and nothing beats them.
+    for task, unit in partitions.units.items():
+        partitions.model.add(task.busy == task.by_server(task.ticks))
+        partitions.model.add(unit.streamed == 0)
+    partitions.keep_apart(dict.fromkeys(partitions.units, 0))
+    return 0
+
+
+def _tight(partitions: Partitions) -> bool:
+    """Return whether some EPC might be too small to hold every weight and tensor at once."""
+    t, tasks = partitions.placement.scope.tables, partitions.placement.tasks
+    made = np.zeros_like(t.weight)
+    for producer, size_bytes, _ in partitions.flows:
+        made[producer.layer, producer.degree] += size_bytes
+    peak_bytes = made.max(axis=1).sum() + max(_activation(t, task) for task in tasks)
+    weight_bytes = t.weight[list(partitions.placement.of_layer), 1].sum()
+    needed_mb = t.rules.runtime_mb + (t.rules.fragmentation * peak_bytes + weight_bytes) / MB
+    return bool(needed_mb > t.epc.min() * (1 - 1e-9))
+
+
+def _activation(t: Tables, task: Task) -> float:
+    return float(t.output[task.layer] if task.gathers else t.activation[task.layer, task.degree])
+
+
+class _Memory:
     """Sizes are whole units, each rounded down, so that no real plan is cut off."""
 
     def __init__(self, partitions: Partitions, cold_start: bool) -> None:
@@ -26,7 +56,7 @@ class Memory:
         live_bytes = sum(flow.size_bytes for flow in partitions.flows)
         most_bytes = (
             (t.rules.runtime_mb + t.rules.ring_mb) * MB
-            + t.rules.fragmentation * (live_bytes + max(map(self._activation, self._tasks)))
+            + t.rules.fragmentation * (live_bytes + max(_activation(t, k) for k in self._tasks))
             + sum(map(self._weight, self._tasks))
         )
         self._unit_bytes = max(most_bytes, 1.0) / _SCALE
@@ -50,12 +80,6 @@ class Memory:
 
     def _weight(self, task: Task) -> float:
         return 0.0 if task.gathers else float(self._t.weight[task.layer, task.degree])
-
-    def _activation(self, task: Task) -> float:
-        t = self._t
-        return float(
-            t.output[task.layer] if task.gathers else t.activation[task.layer, task.degree]
-        )
 
     def _units(self, size_bytes: float) -> int:
         return math.floor(min(size_bytes / self._unit_bytes, 2 * _SCALE))
@@ -84,7 +108,7 @@ class Memory:
         place = {task: index for index, task in enumerate(self._tasks)}
         needs = {}
         for task in self._tasks:
-            need = self._units(fragmentation * self._activation(task)) * task.present
+            need = self._units(fragmentation * _activation(self._t, task)) * task.present
             mates = partitions.mates[task]
             for producer, size_bytes, consumers in partitions.flows:
                 if place[producer] < place[task] and producer in mates and task not in consumers:
@@ -169,17 +193,7 @@ class Memory:
                 self._at_least(
                     half, 0.0, per_byte_ms, self._resident[task], [on, overflows[server]]
                 )
-        for (a, b), goes in self._placement.precedes.items():
-            earlier, later = partitions.units[a], partitions.units[b]
-            apart = goes, ~partitions.mates[a][b]
-            model.add(later.start >= earlier.end + halves[a] + halves[b]).only_enforce_if(apart)
-            if not partitions.entry:
-                model.add(later.rank > earlier.rank).only_enforce_if(apart)
-        for server in overflows:
-            tasks = [task for task in self._tasks if server in task.on]
-            entries = sum(partitions.both(partitions.units[k].leads, k.on[server]) for k in tasks)
-            load = sum(task.ticks[server] * task.on[server] for task in tasks)
-            model.add(self._placement.span >= load + partitions.entry * (entries - 1))
+        partitions.keep_apart(halves)
 
     def _load_first(self, server: int, overflows: Literal, resident: Expression) -> None:
         """(C15) A cold server first loads its resident weights, or those of its first partition."""

@@ -1,6 +1,7 @@
 """(C8 to C10) Which tasks share a partition, when partitions run, and their messages."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from ortools.sat.python import cp_model
 
 from partopt.formulations.cpsat.placement import Expression, Literal, Placement, Task
 from partopt.heuristics.search.rows import MAIN
+
+_MOST_TRANSITIVE = 60
 
 
 class Flow(NamedTuple):
@@ -69,6 +72,20 @@ class Partitions:
         self.model.add_bool_and(~literal for literal in literals).only_enforce_if(~some)
         return some
 
+    def keep_apart(self, halves: Mapping[Task, Expression]) -> None:
+        """(C14) Between two partitions of a server lie both their halves of a switch."""
+        model, placement = self.model, self.placement
+        for (a, b), goes in placement.precedes.items():
+            earlier, later, apart = self.units[a], self.units[b], (goes, ~self.mates[a][b])
+            model.add(later.start >= earlier.end + halves[a] + halves[b]).only_enforce_if(apart)
+            if not self.entry:
+                model.add(later.rank > earlier.rank).only_enforce_if(apart)
+        for server in sorted({server for task in placement.tasks for server in task.on}):
+            tasks = [task for task in placement.tasks if server in task.on]
+            entries = sum(self.both(self.units[k].leads, k.on[server]) for k in tasks)
+            load = sum(task.ticks[server] * task.on[server] for task in tasks)
+            model.add(placement.span >= load + self.entry * (entries - 1))
+
     def _flows(self) -> list[Flow]:
         placement, t = self.placement, self.placement.scope.tables
         readers: dict[int, tuple[float, list[Task]]] = {}
@@ -86,14 +103,19 @@ class Partitions:
         return flows
 
     def _group_tasks(self) -> None:
-        """(C8) Sharing a partition is an equivalence between tasks on one server."""
+        """(C8) Sharing a partition is an equivalence between tasks on one server.
+
+        C9 and C14 imply that it is transitive. Saying so pays only while it takes few clauses.
+        """
         model, tasks = self.model, self.placement.tasks
         for a, b in itertools.combinations(tasks, 2):
             if (a, b) in self.placement.precedes:
                 self.mates[a][b] = self.mates[b][a] = model.new_bool_var("")
+        whole = [task for task in tasks if task.degree == 1]
         constraints = model.proto.constraints  # Far quicker than `add_bool_or` for so many.
-        for mates in self.mates.values():
-            for (a, with_a), (b, with_b) in itertools.combinations(mates.items(), 2):
+        for task in whole if len(whole) <= _MOST_TRANSITIVE else ():
+            mates = ((mate, same) for mate, same in self.mates[task].items() if mate.degree == 1)
+            for (a, with_a), (b, with_b) in itertools.combinations(mates, 2):
                 clause = [-with_a.index - 1, -with_b.index - 1]
                 if b in self.mates[a]:
                     clause.append(self.mates[a][b].index)

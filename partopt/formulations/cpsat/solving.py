@@ -9,7 +9,7 @@ from ortools.sat.python import cp_model
 from partopt.formulations.cpsat.crowds import Crowds
 from partopt.formulations.cpsat.dominance import keep_shards_together
 from partopt.formulations.cpsat.energy import bound_loads
-from partopt.formulations.cpsat.memory import Memory
+from partopt.formulations.cpsat.memory import charge_memory
 from partopt.formulations.cpsat.partitions import Partitions
 from partopt.formulations.cpsat.placement import Placement, count_tasks
 from partopt.formulations.cpsat.spreading import Debts, spread
@@ -118,8 +118,9 @@ def solve_fully(
     partitions = Partitions(placement)
     if incumbent.done:
         return Found(placement.narrowed.bound_ms, finished=False)
-    placement.objective += Memory(partitions, cold_start).setup
-    placement.branch_on(placement.tasks)
+    placement.objective += charge_memory(partitions, cold_start)
+    split_ms = scope.tables.work[:, 1] * (scope.tables.most > 1)
+    placement.branch_on(sorted(placement.tasks, key=lambda task: -split_ms[task.layer]))
 
     def rows(values: Values) -> Ints:
         placed = dict(placement.placed(values))
