@@ -23,6 +23,9 @@ _GLANCE_S = 0.3
 _GROWTH = 4.0
 _FIRST_ROUND = 0.3
 """The part of the time left that the first attempts at a set of jobs share."""
+_REPLAN_SHARE = 0.2
+_REPLAN_PAYS = 0.02
+"""Once a round closes less of the gap than this by planning, the bounds get most of that share."""
 
 
 def solve(incumbent: Incumbent) -> None:
@@ -55,6 +58,7 @@ class _Rounds:
         self._slices: dict[Hashable, float] = {}
         self._finished: set[Hashable] = set()
         self._idle_rounds = 0
+        self._replan_share = _REPLAN_SHARE
 
     @functools.cached_property
     def _beyond(self) -> "Beyond":
@@ -74,7 +78,10 @@ class _Rounds:
             replan = not jobs or (number > 0 and self._idle_rounds < 2) or number % 4 == 3
             self._run(jobs, replan)
             if replan:
-                self._idle_rounds = 0 if incumbent.latency_ms < before_ms else self._idle_rounds + 1
+                gain_ms = before_ms - incumbent.latency_ms
+                self._idle_rounds = 0 if gain_ms > 0 else self._idle_rounds + 1
+                pays = not jobs or gain_ms > _REPLAN_PAYS * (before_ms - incumbent.bound_ms)
+                self._replan_share = _REPLAN_SHARE if pays else _REPLAN_SHARE / 10
 
     def glance(self) -> None:
         """Try for a moment to settle a small problem, which often takes less than `search` does."""
@@ -163,7 +170,9 @@ class _Rounds:
         self._attempt(
             jobs,
             lambda job: max(scale * self._slices[job.key] / threads, job.least_s),
-            functools.partial(self._replan, 0.2 * scale * wanted_s) if replan else None,
+            functools.partial(self._replan, self._replan_share * scale * wanted_s)
+            if replan
+            else None,
         )
 
     def _attempt(

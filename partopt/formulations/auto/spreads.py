@@ -42,10 +42,10 @@ _PRICE_FELT = 0.6
 
 
 class Question(NamedTuple):
-    """A `Spread`, for like segments. `PAYING` asks nothing of an exit."""
+    """A `Spread`, for like segments. Without `helpers_pay`, `PAYING` asks nothing of an exit."""
 
     family: Family
-    returns: int
+    helpers_pay: int
     entry: int
     exit: int
 
@@ -53,10 +53,17 @@ class Question(NamedTuple):
         """Return whether a bound that answers this question holds for the other."""
         return (
             self.family == other.family
-            and self.returns <= other.returns
-            and other.entry in _implied(self.entry, False)
-            and other.exit in _implied(self.exit, True)
+            and self.helpers_pay <= other.helpers_pay
+            and other.entry in _implied(self.entry)
+            and other.exit in self.exits
         )
+
+    @property
+    def exits(self) -> range:
+        """The debts at the exit for which an answer holds."""
+        if self.exit == PAYING:
+            return range(PRICED if self.helpers_pay else DEBTS)
+        return _implied(self.exit)
 
 
 class Case(NamedTuple):
@@ -137,7 +144,7 @@ class Spreads:
         felt_ms = _PRICE_FELT * (self.figures[:, SOLO:] - self._plain_ms[:, None])
         guess_ms = np.where(self._hopeful, self._free_ms[:, None] + felt_ms, 0.0)
         hopes = self.bounds_ms.copy()
-        np.maximum(hopes[:, 0, PRICED:], guess_ms[:, :, None], out=hopes[:, 0, PRICED:])
+        np.maximum(hopes[:, :, PRICED:], guess_ms[:, None, :, None], out=hopes[:, :, PRICED:])
         return hopes
 
     def merits(self, walk: Iterable[Spread]) -> dict[Case, float]:
@@ -165,7 +172,8 @@ class Spreads:
         """Like segments are bounded first at any exit, then at their own, and then by halves."""
         part = self._parts[spread.segment]
         family = self._families[part]
-        if is_open(first := Question(family, spread.returns, spread.entry, PAYING)):
+        first = Question(family, spread.helpers_pay, spread.entry, PAYING)
+        if spread.exit in first.exits and is_open(first):
             return first
         while not is_open(question := Question(family, *spread[1:])):
             if len(family) == 1:
@@ -176,15 +184,16 @@ class Spreads:
 
     def _cases(self, question: Question) -> dict[Case, Progress]:
         """Return what is known of each case. A server cannot both fit and overflow."""
-        family, returns, entry, exit_ = question
+        family, helpers_pay, entry, exit_ = question
         classes, rows = self._relaxation.classes, [self._index[part] for part in family]
-        moves = exit_ != PAYING and (entry >= PRICED) != (exit_ >= PRICED)
-        least = Progress(float(self.bounds_ms[rows, returns, entry, exit_].min()))
+        moves = bool(helpers_pay or exit_ != PAYING) and (entry >= PRICED) != (exit_ >= PRICED)
+        comes_back = helpers_pay and max(entry, exit_) < PRICED
+        least = Progress(float(self.bounds_ms[rows, helpers_pay, entry, exit_].min()))
         cases = {}
         for home in (group[0] for group in classes):
-            for end in exit_cases(classes, home)[moves : 1 if returns else None]:
+            for end in exit_cases(classes, home)[moves : 1 if comes_back else None]:
                 case = Case(question, home, end)
-                easier = itertools.product(range(returns + 1), (PAYING, exit_))
+                easier = itertools.product(range(helpers_pay + 1), (PAYING, exit_))
                 keys = (Case(Question(family, r, entry, x), home, end) for r, x in easier)
                 best = max(self._known.get(key, least) for key in keys)
                 known = self._known.get(case, best._replace(finished=False))
@@ -209,7 +218,7 @@ class Spreads:
     def raise_bound(self, case: Case, seconds: float, threads: int) -> Progress:
         """Try one higher cutoff."""
         started = time.monotonic()
-        (family, returns, entry, exit_), home, end = case
+        (family, helpers_pay, entry, exit_), home, end = case
         cases = self._cases(case.question)
         known_ms, most_ms = cases[case].bound_ms, self._cutoff_ms(case.question, cases)
         leap = len(family[0].layers) == 1
@@ -221,12 +230,14 @@ class Spreads:
         if (lead_ms := max(known.bound_ms for known in cases.values())) > known_ms * (1 + _SLACK):
             cutoff_ms = min(lead_ms * (1 + 3 * _SLACK), most_ms)
         t = self._t._replace(task_ms=self._t.task_ms.copy())
-        if returns:
-            t.task_ms[:] = self._charged[HELPERS_PRICE]
-            t.task_ms[:, :, home] = self._t.task_ms[:, :, home]
+        if helpers_pay:
+            prices = (debt - PRICED for debt in (entry, exit_) if debt >= PRICED)
+            t.task_ms[:] = self._charged[min(prices, default=HELPERS_PRICE)]
         for debt, server in ((entry, home), (exit_, end)):
             if debt >= PRICED:
                 t.task_ms[:, :, server] = self._charged[debt - PRICED][:, :, server]
+            elif helpers_pay:
+                t.task_ms[:, :, server] = self._t.task_ms[:, :, server]
         loaded_ms = envelope(self._charged[-1], family) if entry < PRICED else None
         swaps_ms = self._swap_ms(entry), self._swap_ms(exit_)
         debts = Debts(home, end, self.ms_per_byte, loaded_ms, *swaps_ms)
@@ -239,20 +250,19 @@ class Spreads:
 
     def record(self, case: Case, found: Progress) -> None:
         """Keep what `raise_bound` found. It holds for every larger debt too."""
-        family, returns, entry, exit_ = case.question
+        family, helpers_pay, entry, exit_ = case.question
         self._known[case] = found
         rows = [self._index[part] for part in family]
-        cells = np.ix_(rows, range(returns, 2), _implied(entry, False), _implied(exit_, True))
+        cells = np.ix_(rows, range(helpers_pay, 2), _implied(entry), case.question.exits)
         least_ms = min(known.bound_ms for known in self._cases(case.question).values())
         self.bounds_ms[cells] = np.maximum(self.bounds_ms[cells], least_ms)
         if entry >= PRICED and not self._open(case.question):
             self._hopeful[rows, entry - PRICED] = False
 
 
-def _implied(debt: int, at_exit: bool) -> range:
+def _implied(debt: int) -> range:
     """Return the debts that are at least as heavy."""
-    ends = (RESIDENT, PRICED, DEBTS)[2 * (at_exit and debt == PAYING) :]
-    return range(debt, next(end for end in ends if debt < end))
+    return range(debt, next(end for end in (RESIDENT, PRICED, DEBTS) if debt < end))
 
 
 def _step(known: Progress) -> float:

@@ -10,21 +10,22 @@ from partopt.relaxation.tables import Tables, memory_mb, penalty
 PRICES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 1.0)
 """Lagrangian prices of a resident byte, as fractions of the time to load it."""
 HELPERS_PRICE = PRICES.index(0.5)
-"""What the other servers are charged when only one overflows, in walks at this price or more."""
+"""Helpers that are known to fit pay in walks at this price or more: this, or a stay's beside them."""
 LEVELS = 32
 """The steps in which a partition's switch is rounded down, from nothing to a full EPC."""
 # What a stay passes to the spread segments on both sides: its kind, with its level or its price.
 PAYING, RESIDENT, PRICED = 0, 1, 1 + LEVELS
 DEBTS = PRICED + len(PRICES)
 WORK, WEIGHT, PEAK, SOLO = range(4)
+_MANY = 2
 
 
 class Spread(NamedTuple):
     """A spread segment of a walk, and the debts of the stays around it."""
 
     segment: int
-    returns: int
-    """1 if it must end on its entry's server, and all other servers fit; else 0."""
+    helpers_pay: int
+    """1 if at most one server overflows, and it is then the entry's or the exit's; else 0."""
     entry: int
     exit: int
 
@@ -46,13 +47,19 @@ def _leave(
 
 
 @compiled
+def _helpers_pay(full: int, entry: int, exit_: int) -> int:
+    """Return whether the stays around a segment account for every server that overflows."""
+    return int(full == 0 or (full == 1 and min(entry, exit_) < PRICED))
+
+
+@compiled
 def _walk(
     t: Tables,
     figures: Floats,
     spreads: Floats,
     level_ms: float,
     debts: Ints,
-    alone: bool,
+    full: int,
     arrive: Floats,
     leave: Floats,
     back: Ints,
@@ -65,8 +72,8 @@ def _walk(
     for start in range(count + 1):
         for debt in debts:
             for entry in debts if start else debts[:0]:
-                returns = int(alone and max(entry, debt) < PRICED)
-                time_ms = leave[start - 1, entry] + spreads[start - 1, returns, entry, debt]
+                pay = _helpers_pay(full, entry, debt)
+                time_ms = leave[start - 1, entry] + spreads[start - 1, pay, entry, debt]
                 if time_ms < arrive[start, debt]:
                     arrive[start, debt], back[1, start, debt] = time_ms, entry
         work = weight = peak = paying_ms = priced_ms = 0.0
@@ -100,11 +107,12 @@ def walk(
     position = len(figures)
     arrive, leave = np.full((2, position + 1, DEBTS), np.inf)
     arrive[0], back = 0.0, np.zeros((2, position + 1, DEBTS), np.int64)
-    alone = full == 1 and price is not None and price >= HELPERS_PRICE
-    _walk(t, figures, spreads, level_ms, debts, alone, arrive, leave, back)
+    if price is None or price < HELPERS_PRICE:
+        full = _MANY
+    _walk(t, figures, spreads, level_ms, debts, full, arrive, leave, back)
     debt, spread = int(leave[-1].argmin()), []
     while start := int(back[0, position, debt]):
         entry = int(back[1, start, debt])
-        spread.append(Spread(start - 1, int(alone and max(entry, debt) < PRICED), entry, debt))
+        spread.append(Spread(start - 1, _helpers_pay(full, entry, debt), entry, debt))
         position, debt = start - 1, entry
     return Walk(float(leave[-1].min()), spread)
