@@ -19,6 +19,7 @@ from partopt.formulations.auto.walks import (
     RESIDENT,
     SOLO,
     Spread,
+    fill_least_swaps,
 )
 from partopt.formulations.cpsat.solving import bound_coarsely
 from partopt.formulations.cpsat.spreading import Debts
@@ -109,6 +110,8 @@ class Spreads:
                 *solo_ms,
             ]
         )
+        self._swaps_ms = np.full(LEVELS, np.inf)
+        fill_least_swaps(t, self.figures, self.level_ms, self._swaps_ms)
         self._families = families(
             t, sorted(parts[1:], key=lambda p: self._plain_ms[self._index[p]])
         )
@@ -213,7 +216,7 @@ class Spreads:
         return any(known.bound_ms < limit_ms for known in cases.values())
 
     def _swap_ms(self, debt: int) -> float | None:
-        return (debt - RESIDENT) * self.level_ms if RESIDENT <= debt < PRICED else None
+        return float(self._swaps_ms[debt - RESIDENT]) if RESIDENT <= debt < PRICED else None
 
     def raise_bound(self, case: Case, seconds: float, threads: int) -> Progress:
         """Try one higher cutoff."""
@@ -250,7 +253,7 @@ class Spreads:
 
     def record(self, case: Case, found: Progress) -> None:
         """Keep what `raise_bound` found. It holds for every larger debt too."""
-        family, helpers_pay, entry, exit_ = case.question
+        family, helpers_pay, entry, _ = case.question
         self._known[case] = found
         rows = [self._index[part] for part in family]
         cells = np.ix_(rows, range(helpers_pay, 2), _implied(entry), case.question.exits)

@@ -10,9 +10,9 @@ from partopt.relaxation.tables import Tables, memory_mb, penalty
 PRICES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9, 1.0)
 """Lagrangian prices of a resident byte, as fractions of the time to load it."""
 HELPERS_PRICE = PRICES.index(0.5)
-"""Helpers that are known to fit pay in walks at this price or more: this, or a stay's beside them."""
+"""From this price up, helpers that must fit pay too: this, or the price of a stay beside them."""
 LEVELS = 32
-"""The steps in which a partition's switch is rounded down, from nothing to a full EPC."""
+"""The bands into which the switches of stays are sorted, from nothing to a full EPC."""
 # What a stay passes to the spread segments on both sides: its kind, with its level or its price.
 PAYING, RESIDENT, PRICED = 0, 1, 1 + LEVELS
 DEBTS = PRICED + len(PRICES)
@@ -44,6 +44,26 @@ def _leave(
     start, end, debt = stay
     if arrive[start, debt] + ms < leave[end, debt]:
         leave[end, debt], back[0, end, debt] = arrive[start, debt] + ms, start
+
+
+@inlined
+def _band(t: Tables, peak: float, weight: float, level_ms: float) -> tuple[int, float]:
+    """Return the band of a resident stay, and its half of a switch."""
+    memory = memory_mb(t.rules, peak, weight, False)
+    swap_ms = t.rules.swap_ms_per_mb * memory + t.rules.swap_ms_per_byte * weight
+    return int(min(swap_ms / level_ms, LEVELS - 1)), swap_ms
+
+
+@compiled
+def fill_least_swaps(t: Tables, figures: Floats, level_ms: float, least_ms: Floats) -> None:
+    """Lower the entry of each band to the least half of a switch that a stay in it has."""
+    for start in range(len(figures) + 1):
+        weight = peak = 0.0
+        for end in range(start, len(figures) + 1):
+            level, swap_ms = _band(t, peak, weight, level_ms)
+            least_ms[level] = min(least_ms[level], swap_ms)
+            if end < len(figures):
+                weight, peak = weight + figures[end, WEIGHT], max(peak, figures[end, PEAK])
 
 
 @compiled
@@ -80,8 +100,7 @@ def _walk(
         for end in range(start, count + 1):
             if overflow:
                 memory = memory_mb(t.rules, peak, weight, False)
-                swap_ms = t.rules.swap_ms_per_mb * memory + t.rules.swap_ms_per_byte * weight
-                level = int(min(swap_ms / level_ms, LEVELS - 1))
+                level = _band(t, peak, weight, level_ms)[0]
                 time_ms = work * penalty(t.rules, memory, epc) / speed
                 _leave(arrive, leave, back, (start, end, RESIDENT + level), time_ms)
                 _leave(arrive, leave, back, (start, end, PAYING), paying_ms)
