@@ -8,7 +8,7 @@ from partopt.relaxation.tables import Relaxation
 
 def warm_start(incumbent: Incumbent, relaxation: Relaxation, effort: float = 1.0) -> Planner:
     """Offer the plans of `search` as they come, and return its planner."""
-    planner = Planner(relaxation, incumbent.seed, lambda: incumbent.done)
+    planner = Planner(relaxation, incumbent.seed, lambda: incumbent.done, incumbent.threads)
     if relaxation.complete:
         incumbent.prove(planner.layerwise.path_ms + overhead_ms(incumbent.problem), "paths")
     planner.search(effort, lambda: offer_best(incumbent, planner))

@@ -58,6 +58,15 @@ def test_search_repeats_itself_and_beats_every_other_heuristic(family, costs):
     assert evaluate(problem, plan).latency_ms <= min(others)
 
 
+def test_a_second_core_changes_no_plan():
+    relaxation = Relaxation.of(heavy_forks(40))
+    planners = [Planner(relaxation, 3, threads=threads) for threads in (1, 2)]
+    for planner in planners:
+        planner.search(0.05)
+    assert not planners[0].lossless
+    assert planners[0].plan == planners[1].plan
+
+
 def test_no_effort_at_all_still_gives_a_plan():
     """An exact solve asks for this when its time is just running out."""
     problem = load(generate("residual", 300), bandwidth_mbps=1000)

@@ -15,6 +15,8 @@ from partopt.problem.graph import MB
 from partopt.relaxation.segments import SKIP_SPAN, segments
 from partopt.relaxation.tables import Relaxation
 
+_UNDISTURBED_S = 60.0
+
 
 class Beyond:
     """Chooses among the whole model and the stretch, stay and fleet bounds."""
@@ -55,6 +57,8 @@ class Beyond:
             jobs = self._fleets.jobs(self._decomposition.bound_ms)
         elif urgent and (self._calls > 1 if self._whole_fits else not jobs):
             jobs += self._stretches.jobs(spans_ms)
+        elif urgent and not self._whole_fits:  # The end of a round would only cut a solve short.
+            jobs = [job._replace(least_s=_UNDISTURBED_S) for job in jobs]
         if urgent and self._whole_fits:
             floors = self._stretches.floors(spans_ms, 0, len(self._parts) - 1)
             whole = functools.partial(solve_whole, incumbent, self._relaxation, floors=floors)

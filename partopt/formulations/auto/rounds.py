@@ -11,7 +11,8 @@ from partopt.formulations.auto.decomposition import Decomposition
 from partopt.formulations.auto.jobs import Job
 from partopt.formulations.incumbent import Incumbent
 from partopt.formulations.warm_start import offer_best, warm_start
-from partopt.heuristics.search.planner import LAYERWISE_BUDGET, Planner
+from partopt.heuristics.search.layerwise import BUDGET
+from partopt.heuristics.search.planner import Planner
 from partopt.relaxation.tables import Relaxation
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class _Rounds:
         planner, decomposition = self._planner, self._decomposition
         guides = (decomposition.exits_ms, decomposition.floors_ms) if decomposition else ()
         relaxed_ms = planner.relaxed_ms
-        budget = effort * LAYERWISE_BUDGET
+        budget = effort * BUDGET
         planner.realise(
             planner.layerwise.sweep(budget, lambda: self._incumbent.done, effort, *guides)
         )

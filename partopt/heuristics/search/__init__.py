@@ -15,6 +15,6 @@ def search(problem: Problem, *, seed: int = 0, effort: float = 1.0) -> Plan:
     check_count("seed", seed, 0, 2**31 - 1)
     check_positive("effort", effort)
     start = min((evaluate(problem, p) for p in baseline_plans(problem)), key=lambda s: s.latency_ms)
-    planner = Planner(Relaxation.of(problem), seed)
+    planner = Planner(Relaxation.of(problem), seed, threads=2)
     planner.search(effort)
     return min(evaluate(problem, planner.plan), start, key=lambda s: s.latency_ms).plan

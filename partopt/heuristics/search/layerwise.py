@@ -18,6 +18,8 @@ from partopt.relaxation.paths import gathered, may_end_by, only_on, tails
 from partopt.relaxation.segments import Segment
 from partopt.relaxation.tables import Relaxation, Tables
 
+BUDGET = 3e7
+"""Rows timed at an effort of 1, which takes under a second."""
 _WINDOW_LAYERS = 160
 _MODELS = 6
 """A block tries the schedules of this many like blocks."""
@@ -111,11 +113,6 @@ class LayerwisePlanner:
         """The path bound on the whole relaxation."""
         return float(self._rank.max())
 
-    @property
-    def repeats(self) -> bool:
-        """Whether some blocks are alike."""
-        return len(set(self._shapes.values())) < len(self._shapes)
-
     def tail_ms(self, layer: int) -> Floats:
         """Return a bound on the time that follows a layer, by its server."""
         return np.array(self._w.tail[layer])
@@ -173,6 +170,13 @@ class LayerwisePlanner:
                 self._alike[self._shapes[block]].append((block, piece))
             scheduled.append(piece.rows)
         return np.concatenate(scheduled)
+
+    def sweep_twice(self, budget: float, stopped: Callable[[], bool], depth: float) -> Ints:
+        """Sweep, and again if some blocks are alike, so that early ones learn from later ones."""
+        rows = self.sweep(budget, stopped, depth)
+        if len(set(self._shapes.values())) < len(self._shapes) and not stopped():
+            rows = self.sweep(budget / 2, stopped, depth / 2)
+        return rows
 
     def _tasks(self, layers: Ints) -> int:
         return int(len(layers) + 2 * np.minimum(self._t.most[layers] - 1, 3).sum())

@@ -2,7 +2,9 @@
 
 import itertools
 import random
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,22 +12,21 @@ from partopt.heuristics.search.balancing import balanced
 from partopt.heuristics.search.fleets import fleets
 from partopt.heuristics.search.grouping import groupings
 from partopt.heuristics.search.hopping import hopping_rows
-from partopt.heuristics.search.layerwise import LayerwisePlanner, solo_rows
+from partopt.heuristics.search.layerwise import BUDGET, LayerwisePlanner, solo_rows
 from partopt.heuristics.search.polishing import Polisher, Timed
-from partopt.heuristics.search.reserving import reserving_rows
 from partopt.heuristics.search.rows import SERVER, from_schedule, to_plan
+from partopt.heuristics.search.streaming import priced_starts
 from partopt.heuristics.search.timing import time_layerwise, workspace
-from partopt.heuristics.search.touring import tour
 from partopt.problem.evaluator import Schedule
 from partopt.problem.gap import TOLERANCE
+from partopt.problem.graph import MB
 from partopt.problem.plan import Plan
 from partopt.relaxation.compiled import Ints
 from partopt.relaxation.segments import blocks
-from partopt.relaxation.tables import Relaxation, charged
+from partopt.relaxation.tables import Relaxation
 
-# Rows timed at an effort of 1; each takes under a second on one core.
-LAYERWISE_BUDGET = 3e7
 POLISH_BUDGET = 1.6e7
+"""Rows timed at an effort of 1, which takes under a second."""
 _WORTHWHILE = 0.002
 _FLEET_EFFORT = 0.25
 _FLEET_MISSES = 2
@@ -35,10 +36,14 @@ class Planner:
     """Holds the best real plan of each family of starts, and improves them on request."""
 
     def __init__(
-        self, relaxation: Relaxation, seed: int, stopped: Callable[[], bool] = lambda: False
+        self,
+        relaxation: Relaxation,
+        seed: int,
+        stopped: Callable[[], bool] = lambda: False,
+        threads: int = 1,
     ) -> None:
         self.relaxation = relaxation
-        self._stopped = stopped
+        self._stopped, self._threads = stopped, threads
         self._rng = random.Random(seed)
         self._blocks = blocks(relaxation.problem.graph)
         self.layerwise = LayerwisePlanner(relaxation, relaxation.tables, self._blocks, self._rng)
@@ -76,16 +81,42 @@ class Planner:
 
     def _start(self, effort: float, report: Callable[[], object]) -> bool:
         """Fill the pool, and return whether there is more to gain."""
-        self.realise(self._sweep_twice(self.layerwise, effort, effort))
+        t, needless = self.relaxation.tables, threading.Event()
+        starts: Iterable[tuple[str, Ints]] = priced_starts(
+            self.relaxation,
+            self._blocks,
+            random.Random(self._rng.getrandbits(31)),
+            effort,
+            lambda: needless.is_set() or self._stopped(),
+        )
+        with ThreadPoolExecutor(1) as pool:
+            # Where those will probably be needed, a second core finds the same ones meanwhile.
+            heavy = t.weight[:, 1].sum() / MB > t.epc.max()
+            ahead = pool.submit(list, starts) if heavy and self._threads > 1 else None
+            try:
+                if not self._start_plainly(effort, report):
+                    return False
+                if self.best.latency_ms > self.relaxed_ms * (1 + _WORTHWHILE):
+                    self._keep_all(starts if ahead is None else ahead.result())
+            finally:
+                needless.set()
+        report()
+        return True
+
+    def _start_plainly(self, effort: float, report: Callable[[], object]) -> bool:
+        self.realise(self.layerwise.sweep_twice(effort * BUDGET, self._stopped, effort))
         report()
         if self.lossless or self._stopped():
             return False
-        for name, rows in self._starts(effort):
-            self._keep(name, rows)
-            if self._stopped():
-                break
-        report()
+        relaxation, t = self.relaxation, self.relaxation.tables
+        self._keep("hopping", hopping_rows(relaxation, np.arange(len(t.speed))))
+        alone = solo_rows(np.arange(len(t.most)), int(t.task_ms[:, 1].sum(axis=0).argmin()))
+        self._keep_all(("solo", rows) for rows in groupings(relaxation, alone))
         return True
+
+    def _keep_all(self, starts: Iterable[tuple[str, Ints]]) -> None:
+        for name, rows in itertools.takewhile(lambda _: not self._stopped(), starts):
+            self._keep(name, rows)
 
     def _try_fleets(self, effort: float, report: Callable[[], object]) -> None:
         """Plan on ever more of the servers, for as long as that pays."""
@@ -97,7 +128,7 @@ class Planner:
             if misses > _FLEET_MISSES or self.layerwise.path_ms + setup_ms >= self.best.latency_ms:
                 return
             for fleet in itertools.takewhile(lambda _: not self._stopped(), ways):
-                planner = Planner(fleet, self._rng.getrandbits(31), self._stopped)
+                planner = Planner(fleet, self._rng.getrandbits(31), self._stopped, self._threads)
                 if planner._start(effort, lambda: None):
                     planner.polish(effort)
                 rows, latency_ms = planner.best
@@ -106,39 +137,6 @@ class Planner:
                 report()
                 if latency_ms < best_ms:
                     best_ms, misses = latency_ms, 0
-
-    def _starts(self, effort: float) -> Iterator[tuple[str, Ints]]:
-        """Yield plans that heed what the relaxation ignores, each with the name of its family."""
-        relaxation, t = self.relaxation, self.relaxation.tables
-        yield "hopping", hopping_rows(relaxation, np.arange(len(t.speed)))
-        host = int(t.task_ms[:, 1].sum(axis=0).argmin())
-        for rows in groupings(relaxation, solo_rows(np.arange(len(t.most)), host)):
-            yield "solo", rows
-        per_byte_ms = t.rules.swap_ms_per_byte + t.rules.cold_ms_per_byte
-        if not per_byte_ms or self.best.latency_ms <= self.relaxed_ms * (1 + _WORTHWHILE):
-            return
-        # Weights that do not fit are streamed, which moves the balance between servers.
-        tables = charged(t, 2 * per_byte_ms)
-        streaming = LayerwisePlanner(relaxation, tables, self._blocks, self._rng)
-        swept = self._sweep_twice(streaming, effort / 2, effort)
-        for rows in () if self._stopped() else self._grouped(swept):
-            yield "streaming", rows
-        if not self._stopped() and (exits := tour(streaming, relaxation)):
-            for rows in groupings(relaxation, streaming.sweep(0, self._stopped, 0, exits)):
-                yield "touring", rows
-        budget = effort * LAYERWISE_BUDGET / 6
-        for rows in reserving_rows(relaxation, self._rng, budget, self._stopped):
-            yield "reserving", rows
-
-    def _sweep_twice(self, planner: LayerwisePlanner, effort: float, depth: float) -> Ints:
-        """The second sweep lets early blocks learn from the like ones that follow them."""
-        rows = planner.sweep(effort * LAYERWISE_BUDGET, self._stopped, depth)
-        if planner.repeats and not self._stopped():
-            rows = planner.sweep(effort * LAYERWISE_BUDGET / 2, self._stopped, depth / 2)
-        return rows
-
-    def _grouped(self, swept: Ints) -> Iterator[Ints]:
-        return groupings(self.relaxation, balanced(self.relaxation, self._blocks, swept))
 
     def realise(self, rows: Ints) -> None:
         """Make real plans of a schedule of the relaxation."""
@@ -149,7 +147,8 @@ class Planner:
             # A start that is worse for now may polish into a better plan than its forerunner.
             for stale in [name for name in self._pool if name.startswith("relaxed")]:
                 self._keep("earlier", self._pool.pop(stale).rows)
-            for name, grouped in enumerate(self._grouped(rows)):
+            even = balanced(self.relaxation, self._blocks, rows)
+            for name, grouped in enumerate(groupings(self.relaxation, even)):
                 self._keep(f"relaxed {name % 2}", grouped)
                 if name and self._stopped():
                     break
