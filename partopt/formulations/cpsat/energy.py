@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from partopt.formulations.cpsat.placement import Expression, Literal, Placement, Task
 from partopt.heuristics.search.rows import MAIN
@@ -51,7 +51,7 @@ def _share_the_work(placement: Placement) -> None:
     for server in range(len(pace)):
         if tasks := [task for task in placement.tasks if task.ticks.get(server)]:
             load = model.new_int_var(0, placement.horizon, "")
-            model.add(load == _load(server, tasks))
+            model.add(load == _load(placement, server, tasks))
             head = _least(placement, [(task.heads[server], task.on[server]) for task in tasks])
             tail = _least(placement, [(task.tails[server], task.on[server]) for task in tasks])
             used = _any_on(placement, server, tasks)
@@ -60,15 +60,10 @@ def _share_the_work(placement: Placement) -> None:
             model.add(placement.span >= load + min(idle, placement.floor))
             model.add(load == 0).only_enforce_if(~used)
             done += pace[server] * load
-    work: Expression = 0
-    for tasks in placement.of_layer.values():
-        by_degree: Counter[int] = Counter()
-        for task in tasks:
-            by_degree[task.degree] += min(pace[s] * ticks for s, ticks in task.ticks.items())
-        least = min(by_degree.values())
-        work += least + sum(
-            (by_degree[task.degree] - least) * task.present for task in tasks if task.part == MAIN
-        )
+    work = sum(
+        _by_degree(tasks, lambda task: min(pace[s] * ticks for s, ticks in task.ticks.items()))
+        for tasks in placement.of_layer.values()
+    )
     model.add(done >= work)
 
 
@@ -87,8 +82,26 @@ def _least(placement: Placement, choices: list[tuple[int, Literal]]) -> Expressi
     return least
 
 
-def _load(server: int, tasks: Iterable[Task]) -> Expression:
-    return sum(task.ticks[server] * task.on[server] for task in tasks)
+def _load(placement: Placement, server: int, tasks: Collection[Task]) -> Expression:
+    """A layer that can run nowhere else counts for its least time even before it has a degree."""
+    load: Expression = 0
+    for layer in dict.fromkeys(task.layer for task in tasks):
+        all_tasks = placement.of_layer[layer]
+        working = [task for task in all_tasks if not task.gathers]
+        if all(task.on.keys() == {server} and task in tasks for task in working):
+            load += _by_degree(all_tasks, lambda task: task.ticks.get(server, 0))
+        else:
+            load += sum(k.ticks[server] * k.on[server] for k in working if k in tasks)
+    return load
+
+
+def _by_degree(tasks: list[Task], amount: Callable[[Task], int]) -> Expression:
+    """Return the sum of an amount over those tasks of a layer that are present."""
+    sums: Counter[int] = Counter()
+    for task in tasks:
+        sums[task.degree] += amount(task)
+    least = min(sums.values())
+    return least + sum((sums[k.degree] - least) * k.present for k in tasks if k.part == MAIN)
 
 
 def _any_on(placement: Placement, server: int, tasks: list[Task]) -> Literal:
@@ -117,7 +130,7 @@ def _between_thresholds(placement: Placement, server: int, tasks: list[Task]) ->
                 idle = placement.floor + (idle - placement.floor) * _any_on(
                     placement, server, inside
                 )
-            placement.model.add(placement.span >= idle + _load(server, inside))
+            placement.model.add(placement.span >= idle + _load(placement, server, inside))
 
 
 def _after_a_fork(
@@ -126,23 +139,28 @@ def _after_a_fork(
     model = placement.model
     final = placement.of_layer.get(placement.scope.segment.last, [])
     anyway = min((min(task.tails.values()) for task in final if task.part == MAIN), default=0)
-    model.add(placement.span >= end + _load(server, later) + anyway)
+    model.add(placement.span >= end + _load(placement, server, later) + anyway)
     tail = min(task.tails[server] for task in later)
     if tail > anyway:
         used = _any_on(placement, server, later)
-        model.add(placement.span >= end + _load(server, later) + anyway + (tail - anyway) * used)
+        model.add(
+            placement.span
+            >= end + _load(placement, server, later) + anyway + (tail - anyway) * used
+        )
     sizes = {task: placement.inputs(task.layer).get(layer) for task in later}
     readers = {task: size for task, size in sizes.items() if size is not None}
     if len(readers) > 1:
         arrival = placement.arrival(layer, min(readers.values()), server)
         tail = min(task.tails[server] for task in readers)
         used = _any_on(placement, server, list(readers))
-        model.add(placement.span >= arrival + _load(server, readers) + tail).only_enforce_if(used)
+        model.add(
+            placement.span >= arrival + _load(placement, server, readers) + tail
+        ).only_enforce_if(used)
 
 
 def _before_a_join(placement: Placement, server: int, layer: int, earlier: list[Task]) -> None:
     model = placement.model
     used = _any_on(placement, server, earlier)
-    busy = min(task.heads[server] for task in earlier) * used + _load(server, earlier)
+    busy = min(task.heads[server] for task in earlier) * used + _load(placement, server, earlier)
     for task in (task for task in placement.of_layer[layer] if not task.gathers):
         model.add(task.start >= busy).only_enforce_if(task.present)

@@ -46,6 +46,12 @@ _BRIEF = {
     "new_linear_propagation": False,
 }
 _NO_PRESOLVE = {**_BRIEF, "cp_model_presolve": False}
+_LARGE = {
+    "use_precedences_in_disjunctive_constraint": False,
+    "max_size_to_create_precedence_literals_in_disjunctive": 0,
+}
+_ENUMERATE = {**_LARGE, "search_branching": cp_model.FIXED_SEARCH}
+_ENUMERATION_S = 3.0
 
 
 def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
@@ -59,8 +65,13 @@ def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
 
     keep_shards_together(placement)
     placement.branch_on(sorted(placement.tasks, key=lambda k: -scope.tables.work[k.layer, 1]))
-    small = len(placement.tasks) <= _WORTH_PRESOLVING
-    return _run(incumbent, placement, effort, rows, tuning=_NO_PRESOLVE if small else None)
+    if len(placement.tasks) <= _WORTH_PRESOLVING:
+        return _run(incumbent, placement, effort, rows, tuning=_NO_PRESOLVE)
+    # With few servers left to choose, plain enumeration is usually quickest. It gets short slices.
+    few = 3 * sum(len(task.on) > 1 for task in placement.tasks) <= len(placement.tasks)
+    if few and effort.seconds <= _ENUMERATION_S:
+        return _run(incumbent, placement, effort, rows, tuning=_ENUMERATE)
+    return _run(incumbent, placement, effort, rows, tuning=_LARGE)
 
 
 def bound_coarsely(
