@@ -85,13 +85,14 @@ def _least(placement: Placement, choices: list[tuple[int, Literal]]) -> Expressi
 def _load(placement: Placement, server: int, tasks: Collection[Task]) -> Expression:
     """A layer that can run nowhere else counts for its least time even before it has a degree."""
     load: Expression = 0
+    counted = set(tasks)
     for layer in dict.fromkeys(task.layer for task in tasks):
         all_tasks = placement.of_layer[layer]
         working = [task for task in all_tasks if not task.gathers]
-        if all(task.on.keys() == {server} and task in tasks for task in working):
+        if all(task.on.keys() == {server} and task in counted for task in working):
             load += _by_degree(all_tasks, lambda task: task.ticks.get(server, 0))
         else:
-            load += sum(k.ticks[server] * k.on[server] for k in working if k in tasks)
+            load += sum(k.ticks[server] * k.on[server] for k in working if k in counted)
     return load
 
 

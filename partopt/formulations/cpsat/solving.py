@@ -46,11 +46,11 @@ _BRIEF = {
     "new_linear_propagation": False,
 }
 _NO_PRESOLVE = {**_BRIEF, "cp_model_presolve": False}
-_LARGE = {
+_ENUMERATE = {
+    "search_branching": cp_model.FIXED_SEARCH,
     "use_precedences_in_disjunctive_constraint": False,
     "max_size_to_create_precedence_literals_in_disjunctive": 0,
 }
-_ENUMERATE = {**_LARGE, "search_branching": cp_model.FIXED_SEARCH}
 _ENUMERATION_S = 3.0
 
 
@@ -71,7 +71,7 @@ def solve_relaxed(incumbent: Incumbent, scope: Scope, effort: Effort) -> Found:
     few = 3 * sum(len(task.on) > 1 for task in placement.tasks) <= len(placement.tasks)
     if few and effort.seconds <= _ENUMERATION_S:
         return _run(incumbent, placement, effort, rows, tuning=_ENUMERATE)
-    return _run(incumbent, placement, effort, rows, tuning=_LARGE)
+    return _run(incumbent, placement, effort, rows)
 
 
 def bound_coarsely(
